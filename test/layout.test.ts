@@ -1,19 +1,27 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 
-const PARTS = ['model', 'config', 'dialects', 'detect', 'alerts', 'channels', 'store', 'clarify', 'otlp'];
+const BASE = ['model', 'common'];
+const DETECTION = ['dialects', 'routes', 'assemble', 'lanes', 'detect', 'clarify'];
+const PARTS = [...BASE, ...DETECTION, 'config', 'alerts', 'incidents', 'notify', 'channels', 'store', 'otlp'];
 
 /** The table in CONTRIBUTING.md. Biome forbids cycles within a folder. */
 const MAY_IMPORT = {
   model: [],
-  config: ['model'],
-  dialects: ['model'],
-  detect: ['model', 'dialects'],
-  alerts: ['model'],
-  channels: ['model'],
-  store: ['model'],
-  clarify: ['model', 'detect'],
-  otlp: ['model'],
+  common: ['model'],
+  config: BASE,
+  dialects: BASE,
+  routes: BASE,
+  assemble: [...BASE, 'dialects', 'routes'],
+  lanes: [...BASE, 'routes'],
+  detect: [...BASE, 'dialects', 'routes', 'clarify'],
+  clarify: [...BASE, 'dialects'],
+  alerts: BASE,
+  incidents: BASE,
+  notify: [...BASE, 'incidents'],
+  channels: BASE,
+  store: BASE,
+  otlp: BASE,
   engine: PARTS,
   sdk: [...PARTS, 'engine'],
   collector: [...PARTS, 'engine'],

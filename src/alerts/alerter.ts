@@ -1,9 +1,9 @@
+import { messageOf } from '../common/text.ts';
+import { within } from '../common/within.ts';
 import type { Alert, Channel } from '../model/channel.ts';
-import { messageOf } from '../model/log.ts';
 import type { AlertSettings } from '../model/settings.ts';
 import type { Signal, Signals } from '../model/signal.ts';
 import type { Table } from '../model/state.ts';
-import { within } from '../model/within.ts';
 import { type Groups, groupsSpec, nextSummaryAt, place, takeSummaries } from './groups.ts';
 import { digest, groupIdOf, type Report, reportOf, type SessionTopic, topicOf } from './report.ts';
 import { Routine } from './routine.ts';

@@ -1,6 +1,7 @@
-import { type Alert, alertText, type Channel, type SendResult } from '../model/channel.ts';
-import { messageOf } from '../model/log.ts';
-import { untraced } from '../model/untraced.ts';
+import { alertText } from '../common/alert-text.ts';
+import { messageOf } from '../common/text.ts';
+import { untraced } from '../common/untraced.ts';
+import type { Alert, Channel, SendResult } from '../model/channel.ts';
 import { SEND_TIMEOUT_MS } from './outbox.ts';
 import { duration } from './time.ts';
 

@@ -1,8 +1,9 @@
 import { hash } from 'node:crypto';
-import { isUndelivered } from '../model/clarify.ts';
-import { type FallbackKind, moveLabels, routeLabel } from '../model/finding.ts';
+import { isUndelivered } from '../common/clarify-names.ts';
+import { moveLabels, routeLabel } from '../common/route-labels.ts';
+import { printable } from '../common/text.ts';
+import type { FallbackKind } from '../model/finding.ts';
 import type { FallbackSignal, Signal } from '../model/signal.ts';
-import { printable } from '../model/text.ts';
 
 const VALUE_LENGTH = 120;
 const SESSION_LENGTH = 24;

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
+import { messageOf } from '../common/text.ts';
+import { within } from '../common/within.ts';
 import type { Alert, Channel, RateLimit, SendResult } from '../model/channel.ts';
-import { type Log, messageOf } from '../model/log.ts';
+import type { Log } from '../model/log.ts';
 import type { CountAlert } from '../model/settings.ts';
 import type { State, Table } from '../model/state.ts';
-import { within } from '../model/within.ts';
 import { attempt } from './attempt.ts';
 import {
   type Claim,

@@ -1,4 +1,5 @@
-import { type Log, messageOf } from '../model/log.ts';
+import { messageOf } from '../common/text.ts';
+import type { Log } from '../model/log.ts';
 
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;

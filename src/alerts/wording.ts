@@ -1,5 +1,5 @@
+import { printable } from '../common/text.ts';
 import type { Alert } from '../model/channel.ts';
-import { printable } from '../model/text.ts';
 import type { Summary } from './groups.ts';
 import type { Report, Topic, Trace } from './report.ts';
 import { duration } from './time.ts';

@@ -2,7 +2,7 @@ import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import type { Socket } from 'node:net';
 import { unescape as decode } from 'node:querystring';
 import type { buildConnector, Dispatcher } from 'undici';
-import { messageOf } from '../model/log.ts';
+import { messageOf } from '../common/text.ts';
 
 /** Node's own 250 ms for each address of a dual-stack host gives up on a link that is merely slow. */
 const ADDRESS_TIMEOUT_MS = 2500;

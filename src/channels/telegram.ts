@@ -1,7 +1,7 @@
+import { isRecord, parseJson, printable } from '../common/text.ts';
 import type { Alert, Channel, RateLimit, SendContext, SendResult } from '../model/channel.ts';
 import type { Log } from '../model/log.ts';
 import type { TelegramChat, TelegramSettings } from '../model/settings.ts';
-import { isRecord, parseJson, printable } from '../model/text.ts';
 import { isTemporary, networkProblem, postJson } from './http.ts';
 import { telegramHtml, withoutMentions } from './markup.ts';
 

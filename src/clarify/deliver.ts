@@ -1,7 +1,8 @@
-import { isFailure, type Send, summarizeSends } from '../detect/clarify-sends.ts';
-import { SEND_STATUSES, type SendStatus, type SendVia } from '../model/clarify.ts';
+import { SEND_STATUSES } from '../common/clarify-names.ts';
+import type { SendStatus, SendVia } from '../model/clarify.ts';
 import { type ClarifySender, checkOptions, type DeliverClarifyOptions, type Limits } from './options.ts';
 import { type ClarifyResult, type Ending, resultOf } from './result.ts';
+import { isFailure, type Send, summarizeSends } from './sends.ts';
 import { DeliverySpans, type SendSpan } from './spans.ts';
 
 export type { ClarifyResult, ClarifySender, DeliverClarifyOptions };

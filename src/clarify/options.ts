@@ -1,5 +1,6 @@
 import type { TracerProvider } from '@opentelemetry/api';
-import { DEFAULT_ACK_WINDOW_MS, type SendStatus } from '../model/clarify.ts';
+import { DEFAULT_ACK_WINDOW_MS } from '../common/clarify-names.ts';
+import type { SendStatus } from '../model/clarify.ts';
 
 const DEFAULT_TIMEOUT_MS = 3_600_000;
 

@@ -1,4 +1,4 @@
-import { CANCELLED_NOTICE, isUndelivered, UNDELIVERED_NOTICES } from '../model/clarify.ts';
+import { CANCELLED_NOTICE, isUndelivered, UNDELIVERED_NOTICES } from '../common/clarify-names.ts';
 import type { ClarifyDisposition, ClarifyOutcome } from '../model/finding.ts';
 
 /** How a question ended. */

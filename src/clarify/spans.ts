@@ -8,10 +8,11 @@ import {
   type Tracer,
   trace,
 } from '@opentelemetry/api';
-import { deliveryError, isFailure, type Send, sendError } from '../detect/clarify-sends.ts';
-import { CLARIFY_KEYS, DELIVERY_SPAN, type Question, SEND_SPAN, type SendVia } from '../model/clarify.ts';
-import { SCOPE_NAME } from '../model/span.ts';
+import { CLARIFY_KEYS, DELIVERY_SPAN, SEND_SPAN } from '../common/clarify-names.ts';
+import { SCOPE_NAME } from '../common/names.ts';
+import type { Question, SendVia } from '../model/clarify.ts';
 import type { DeliverClarifyOptions } from './options.ts';
+import { deliveryError, isFailure, type Send, sendError } from './sends.ts';
 
 type DeliveryEvent = 'clarify.ack_window_elapsed' | 'clarify.late_failure' | 'clarify.text_fallback';
 

@@ -1,7 +1,6 @@
 #!/usr/bin/env node
 import manifest from '../../package.json' with { type: 'json' };
-import { messageOf } from '../model/log.ts';
-import { printable } from '../model/text.ts';
+import { messageOf, printable } from '../common/text.ts';
 import { UsageError } from './settings.ts';
 
 interface Command {

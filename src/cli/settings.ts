@@ -1,10 +1,10 @@
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { messageOf } from '../common/text.ts';
 import type { FallbackAlertOptions } from '../config/options.ts';
 import { type Config, resolveConfig } from '../config/resolve.ts';
 import type { Environment } from '../config/source.ts';
 import type { Dialect } from '../model/dialect.ts';
-import { messageOf } from '../model/log.ts';
 
 /** A mistake in how the command was called. It exits with 2. */
 export class UsageError extends Error {}

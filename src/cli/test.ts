@@ -2,11 +2,11 @@ import { parseArgs } from 'node:util';
 import { attempt } from '../alerts/attempt.ts';
 import { SEND_TIMEOUT_MS } from '../alerts/outbox.ts';
 import { createChannels } from '../channels/index.ts';
+import { printable } from '../common/text.ts';
+import { within } from '../common/within.ts';
 import { resolveConfig } from '../config/resolve.ts';
 import type { Alert } from '../model/channel.ts';
 import type { RedisSettings } from '../model/settings.ts';
-import { printable } from '../model/text.ts';
-import { within } from '../model/within.ts';
 import { redisProblem } from '../store/redis.ts';
 
 export const usage = `Usage: fallback-alert test

@@ -1,6 +1,6 @@
 // Both are synchronous: only one request is ever inflated at a time, which is what bounds memory.
 import { constants, gunzipSync, gzipSync } from 'node:zlib';
-import { messageOf } from '../model/log.ts';
+import { messageOf } from '../common/text.ts';
 import { MAX_REQUEST_BYTES, Refusal, tooLarge } from './exchange.ts';
 
 const MAX_CHUNK = 8 * 2 ** 20;

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import type { AddressInfo, Server, Socket } from 'node:net';
-import { messageOf } from '../model/log.ts';
+import { messageOf } from '../common/text.ts';
 import { type Address, addressLabel } from './address.ts';
 
 const MAX_CONNECTIONS = 10_000;

@@ -1,4 +1,5 @@
-import { type Log, messageOf } from '../model/log.ts';
+import { messageOf } from '../common/text.ts';
+import type { Log } from '../model/log.ts';
 import type { Marker } from '../model/span.ts';
 import { encodeMarkers } from '../otlp/markers.ts';
 import { Refusal } from './exchange.ts';

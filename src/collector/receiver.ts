@@ -1,6 +1,7 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { Readable } from 'node:stream';
-import { type Log, messageOf } from '../model/log.ts';
+import { messageOf } from '../common/text.ts';
+import type { Log } from '../model/log.ts';
 import { type Export, Refusal, type Telemetry, UpstreamRefusal } from './exchange.ts';
 import { Intake } from './intake.ts';
 import type { Relay } from './relay.ts';

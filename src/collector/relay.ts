@@ -1,5 +1,6 @@
+import { messageOf } from '../common/text.ts';
 import type { Stage } from '../engine/stage.ts';
-import { type Log, messageOf } from '../model/log.ts';
+import type { Log } from '../model/log.ts';
 import { OtlpError, OtlpTooLargeError } from '../otlp/error.ts';
 import { createTraceReader, type ReadTraces } from '../otlp/traces.ts';
 import { type Export, emptyResponse, Refusal, tooLarge } from './exchange.ts';

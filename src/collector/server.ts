@@ -1,7 +1,7 @@
+import { within } from '../common/within.ts';
 import type { Stage } from '../engine/stage.ts';
 import type { Log } from '../model/log.ts';
 import type { Marker } from '../model/span.ts';
-import { within } from '../model/within.ts';
 import type { Address } from './address.ts';
 import { listenGrpc } from './grpc.ts';
 import { listenHttp } from './http.ts';

@@ -1,9 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { validateHeaderName, validateHeaderValue } from 'node:http';
 import { createSecureContext } from 'node:tls';
+import { messageOf, printable } from '../common/text.ts';
 import { type Environment, SettingSource } from '../config/source.ts';
-import { messageOf } from '../model/log.ts';
-import { printable } from '../model/text.ts';
 import type { Address } from './address.ts';
 
 const LOOPBACK = '127.0.0.1';

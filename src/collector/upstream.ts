@@ -1,8 +1,8 @@
 import { STATUS_CODES } from 'node:http';
 import { Agent, type Dispatcher, EnvHttpProxyAgent, errors, Pool } from 'undici';
 import { networkProblem } from '../channels/http.ts';
+import { printable } from '../common/text.ts';
 import type { Log } from '../model/log.ts';
-import { printable } from '../model/text.ts';
 import { statusMessage } from '../otlp/status.ts';
 import { isLoopback } from './address.ts';
 import { CONTENT_TYPES, type Export, emptyResponse, formatOf, UpstreamRefusal } from './exchange.ts';

@@ -1,5 +1,5 @@
+import { printable } from '../common/text.ts';
 import type { Log, Logger } from '../model/log.ts';
-import { printable } from '../model/text.ts';
 
 const REPEAT_AFTER_MS = 3_600_000;
 const MAX_TOPICS = 200;

@@ -1,7 +1,8 @@
-import { FINDING_KINDS, type FindingKind } from '../model/finding.ts';
+import { FINDING_KINDS } from '../common/names.ts';
+import { printable } from '../common/text.ts';
+import type { FindingKind } from '../model/finding.ts';
 import type { Log } from '../model/log.ts';
 import type { AlertSettings, ChannelSettings, LaneSettings, ReadSettings, RedisSettings } from '../model/settings.ts';
-import { printable } from '../model/text.ts';
 import { createLog } from './log.ts';
 import type { FallbackAlertOptions } from './options.ts';
 import { readExpectedRoutes, readPrimaries } from './routes.ts';

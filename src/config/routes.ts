@@ -1,6 +1,6 @@
+import { isRecord, printable } from '../common/text.ts';
 import type { NamedRoute } from '../model/dialect.ts';
 import type { NamedPrimary } from '../model/settings.ts';
-import { isRecord, printable } from '../model/text.ts';
 import type { SettingSource } from './source.ts';
 
 export function readExpectedRoutes(source: SettingSource, option: unknown): NamedRoute[] {

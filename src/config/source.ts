@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { printable } from '../model/text.ts';
+import { printable } from '../common/text.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 

@@ -1,7 +1,7 @@
+import { sameModel } from '../routes/model-names.ts';
+import type { RouteCache } from '../routes/route-cache.ts';
 import type { LaneCall } from './lane.ts';
-import { sameModel } from './model-names.ts';
 import { rootOf } from './placement.ts';
-import type { RouteCache } from './route-cache.ts';
 import { SLACK_MS } from './times.ts';
 import type { Attempt } from './trace.ts';
 

@@ -1,8 +1,8 @@
 import type { NamedRoute } from '../model/dialect.ts';
 import type { LaneSettings } from '../model/settings.ts';
-import { alikeModels } from './model-names.ts';
-import { providerName, sameProvider } from './providers.ts';
-import type { KnownRoute } from './routes.ts';
+import { alikeModels } from '../routes/model-names.ts';
+import { providerName, sameProvider } from '../routes/providers.ts';
+import type { KnownRoute } from '../routes/routes.ts';
 
 /** The primary that the user named for a lane. Embeddings and other work have models of their own. */
 export function namedPrimary(

@@ -1,14 +1,14 @@
+import { ClarifyJudge } from '../clarify/judge.ts';
 import { bounded } from '../dialects/reader.ts';
 import type { Facts } from '../model/facts.ts';
 import type { Log } from '../model/log.ts';
 import type { LaneSettings } from '../model/settings.ts';
 import type { SpanView } from '../model/span.ts';
 import type { State } from '../model/state.ts';
-import { ClarifyJudge } from './clarify.ts';
+import { RouteCache } from '../routes/route-cache.ts';
 import { Lanes } from './lanes.ts';
 import { placeNode, UNPLACED } from './placement.ts';
 import { Reporter, type Sink } from './report.ts';
-import { RouteCache } from './route-cache.ts';
 import { StrayTwins } from './stray-twins.ts';
 import { byEnd, SLACK_MS } from './times.ts';
 import { type Attempt, appended, type InFlight, type Root, type SpanNode, type Trace } from './trace.ts';

@@ -1,6 +1,6 @@
 import type { CallFacts } from '../model/dialect.ts';
-import { alikeModels } from './model-names.ts';
-import { providerName, sameProvider } from './providers.ts';
+import { alikeModels } from '../routes/model-names.ts';
+import { providerName, sameProvider } from '../routes/providers.ts';
 import { byEnd, SLACK_MS } from './times.ts';
 import type { Attempt } from './trace.ts';
 

@@ -1,6 +1,6 @@
 import type { FailureReason } from '../model/finding.ts';
+import { type KnownRoute, sameRoute } from '../routes/routes.ts';
 import type { Failure, Lane, LaneCall } from './lane.ts';
-import { type KnownRoute, sameRoute } from './routes.ts';
 import { RETRY_WINDOW_MS, SLACK_MS, TURN_IDLE_MS } from './times.ts';
 
 /** Whether a failure seen earlier still bears on this call. */

@@ -1,9 +1,16 @@
 import type { FailureReason, FallbackKind } from '../model/finding.ts';
 import type { LaneSettings } from '../model/settings.ts';
+import {
+  betterKnown,
+  type CallRoutes,
+  changedBehindAlias,
+  type KnownRoute,
+  sameHost,
+  sameRoute,
+} from '../routes/routes.ts';
 import { isExpected, namedPrimary } from './declared.ts';
 import { explanationFor, hasLiveFailure, mendFailure, noteFailure } from './failures.ts';
 import type { CallNote, Lane, LaneCall, Move, Pending, Verdict } from './lane.ts';
-import { betterKnown, type CallRoutes, changedBehindAlias, type KnownRoute, sameHost, sameRoute } from './routes.ts';
 import { CLOCK_JUMP_MS, SLACK_MS, TURN_IDLE_MS } from './times.ts';
 
 /** A lane that has asked for a route. */

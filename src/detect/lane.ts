@@ -1,7 +1,7 @@
 import type { CallFacts } from '../model/dialect.ts';
 import type { FailureReason, FallbackKind } from '../model/finding.ts';
 import type { SpanRef } from '../model/span.ts';
-import type { CallRoutes, KnownRoute } from './routes.ts';
+import type { CallRoutes, KnownRoute } from '../routes/routes.ts';
 
 /** What a finding tells of the call that caused it. */
 export interface CallNote extends SpanRef {

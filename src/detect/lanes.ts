@@ -1,14 +1,14 @@
-import { routeLabel } from '../model/finding.ts';
+import { routeLabel } from '../common/route-labels.ts';
 import type { Log } from '../model/log.ts';
 import type { LaneSettings } from '../model/settings.ts';
 import type { State, Table } from '../model/state.ts';
+import type { RouteCache } from '../routes/route-cache.ts';
+import { showRoute } from '../routes/routes.ts';
 import { type Call, callOf } from './call.ts';
 import { isExpected } from './declared.ts';
 import { addLane, createLane, findLane, type Lane, type Move, type Verdict } from './lane.ts';
 import { endTurn, isAway, judgeCall } from './lane-rules.ts';
 import { type Owner, type Reporter, type Sink, sessionKeyOf } from './report.ts';
-import type { RouteCache } from './route-cache.ts';
-import { showRoute } from './routes.ts';
 import { LANE_IDLE_MS } from './times.ts';
 import type { Attempt } from './trace.ts';
 import { failoverInTrace } from './trace-failover.ts';

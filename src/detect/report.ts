@@ -1,11 +1,12 @@
+import { routeLabel } from '../common/route-labels.ts';
 import type { ClarifyVerdict } from '../model/clarify.ts';
-import { type FallbackFinding, type FallbackKind, type Finding, routeLabel } from '../model/finding.ts';
+import type { FallbackFinding, FallbackKind, Finding } from '../model/finding.ts';
 import type { Log } from '../model/log.ts';
 import type { Signals } from '../model/signal.ts';
 import type { Annotation, SpanRef } from '../model/span.ts';
+import { routeKey, sameRoute, showMove, showRoute } from '../routes/routes.ts';
 import type { Call } from './call.ts';
 import type { Move } from './lane.ts';
-import { routeKey, sameRoute, showMove, showRoute } from './routes.ts';
 import type { Attempt } from './trace.ts';
 
 /** Where the results of detection go. */

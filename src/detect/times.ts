@@ -1,5 +1,4 @@
-/** Start times are cut to whole milliseconds and end times are not, so spans that follow or hold one another can seem not to. */
-export const SLACK_MS = 5;
+export { SLACK_MS } from '../common/clock-slack.ts';
 
 /** A turn whose root does not end is over this long after its lane's last call. */
 export const TURN_IDLE_MS = 2 * 60_000;

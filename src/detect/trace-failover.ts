@@ -1,7 +1,7 @@
+import { alikeModels } from '../routes/model-names.ts';
+import type { RouteCache } from '../routes/route-cache.ts';
+import { sameRoute } from '../routes/routes.ts';
 import type { Move } from './lane.ts';
-import { alikeModels } from './model-names.ts';
-import type { RouteCache } from './route-cache.ts';
-import { sameRoute } from './routes.ts';
 import { SLACK_MS } from './times.ts';
 import type { Attempt } from './trace.ts';
 

@@ -1,6 +1,7 @@
-import { CANCELLED_NOTICE, type Question, UNDELIVERED_NOTICES } from '../model/clarify.ts';
+import { CANCELLED_NOTICE, UNDELIVERED_NOTICES } from '../common/clarify-names.ts';
+import { isRecord, parseJson } from '../common/text.ts';
+import type { Question } from '../model/clarify.ts';
 import type { SpanView } from '../model/span.ts';
-import { isRecord, parseJson } from '../model/text.ts';
 
 export const HERMES_TOOL_SPAN = 'tool.clarify';
 

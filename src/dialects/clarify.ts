@@ -1,12 +1,5 @@
-import {
-  CLARIFY_KEYS,
-  DELIVERY_SPAN,
-  type Question,
-  SEND_SPAN,
-  SEND_STATUSES,
-  type SendStatus,
-  type SendVia,
-} from '../model/clarify.ts';
+import { CLARIFY_KEYS, DELIVERY_SPAN, SEND_SPAN, SEND_STATUSES } from '../common/clarify-names.ts';
+import type { Question, SendStatus, SendVia } from '../model/clarify.ts';
 import type { Dialect } from '../model/dialect.ts';
 import type { ClarifyDisposition, ClarifyOutcome } from '../model/finding.ts';
 import type { SpanView } from '../model/span.ts';

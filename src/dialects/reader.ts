@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
+import { messageOf } from '../common/text.ts';
 import type { CallFacts, Dialect, SpanFacts } from '../model/dialect.ts';
 import type { Facts } from '../model/facts.ts';
-import { type Log, messageOf } from '../model/log.ts';
+import type { Log } from '../model/log.ts';
 import type { ReadSettings } from '../model/settings.ts';
 import type { Interest, SpanView } from '../model/span.ts';
 import { firstText, keysUnder } from './attributes.ts';

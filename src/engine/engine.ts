@@ -1,15 +1,15 @@
 import { Alerter } from '../alerts/alerter.ts';
 import { createChannels } from '../channels/index.ts';
+import { messageOf } from '../common/text.ts';
+import { within } from '../common/within.ts';
 import type { Config } from '../config/resolve.ts';
 import { Detector, type DetectorParts } from '../detect/detector.ts';
 import type { Sink } from '../detect/report.ts';
 import { SpanReader } from '../dialects/reader.ts';
 import type { Finding } from '../model/finding.ts';
-import { messageOf } from '../model/log.ts';
 import type { Metric } from '../model/metric.ts';
 import type { SpanRef } from '../model/span.ts';
 import type { State } from '../model/state.ts';
-import { within } from '../model/within.ts';
 import { memoryState } from '../store/memory.ts';
 import { createRedisState } from '../store/redis.ts';
 import { Tally } from './tally.ts';

@@ -1,9 +1,9 @@
+import { printable } from '../common/text.ts';
 import type { Call } from '../detect/call.ts';
-import { showRoute } from '../detect/routes.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Metric } from '../model/metric.ts';
 import type { AlertResult } from '../model/settings.ts';
-import { printable } from '../model/text.ts';
+import { showRoute } from '../routes/routes.ts';
 
 /** Each metric has at most this many label sets. Further ones are counted with `other` for every name from a span. */
 const MAX_SERIES = 200;

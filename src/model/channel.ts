@@ -57,8 +57,3 @@ export interface Channel {
   // biome-ignore lint/suspicious/noConfusingVoidType: an async function that returns nothing must fit.
   send(alert: Alert, context: SendContext): Promise<SendResult | void> | SendResult | void;
 }
-
-export function alertText({ title, fields, traces }: Alert): string {
-  const details = fields.map(({ label, value }) => `${label}: ${value}`);
-  return [title, ...details, ...traces.map(({ id, url }) => `Trace: ${url ?? id}`)].join('\n');
-}

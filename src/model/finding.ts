@@ -1,10 +1,7 @@
-const FALLBACK_KINDS = ['failover', 'reroute', 'switch', 'exhausted', 'recovery'] as const;
-export const FINDING_KINDS = [...FALLBACK_KINDS, 'clarify'] as const;
-
-export type FallbackKind = (typeof FALLBACK_KINDS)[number];
+export type FallbackKind = 'failover' | 'reroute' | 'switch' | 'exhausted' | 'recovery';
 
 /** What happened. */
-export type FindingKind = (typeof FINDING_KINDS)[number];
+export type FindingKind = FallbackKind | 'clarify';
 
 /** Why a call failed, read from its status code, error type or message. */
 export type FailureReason =
@@ -67,14 +64,3 @@ export interface ClarifyFinding extends FindingBase {
 
 /** One change worth knowing of, as `onFinding` gets it and `scan --json` prints it. */
 export type Finding = FallbackFinding | ClarifyFinding;
-
-export function routeLabel({ provider, model }: Route): string {
-  return `${provider}/${model}`;
-}
-
-/** Labels for both ends of a move. They show the address when nothing else tells the two apart. */
-export function moveLabels(from: Route, to: Route): [from: string, to: string] {
-  const alike = routeLabel(from) === routeLabel(to);
-  const label = (route: Route): string => routeLabel(route) + (alike && route.address ? ` at ${route.address}` : '');
-  return [label(from), label(to)];
-}

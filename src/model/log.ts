@@ -14,7 +14,3 @@ export interface Log {
   /** Absent unless debugging, so `log.debug?.(…)` does not even build its message. */
   readonly debug?: (message: string) => void;
 }
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}

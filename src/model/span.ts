@@ -1,5 +1,3 @@
-export const UNKNOWN_SERVICE = 'unknown_service';
-
 /** An ended span, as the engine reads it, whichever way it came in. */
 export interface SpanView {
   /** Lower-case hex. */
@@ -60,9 +58,6 @@ export interface SpanRef {
   /** False when head sampling kept the trace out of the backend. */
   readonly sampled: boolean;
 }
-
-export const MARKER_NAME = 'fallback.marker';
-export const SCOPE_NAME = 'otel-fallback-alert';
 
 /** A verdict that came after its span had passed. It becomes a zero-length child of that span, at `endMs`. */
 export interface Marker extends SpanRef {

@@ -1,4 +1,4 @@
-import { isRecord } from '../model/text.ts';
+import { isRecord } from '../common/text.ts';
 import { OtlpError } from './error.ts';
 
 type Fields = Record<string, unknown>;

@@ -1,6 +1,6 @@
+import { UNKNOWN_SERVICE } from '../common/names.ts';
+import { isRecord } from '../common/text.ts';
 import type { ArrivedSpan, Interest, SpanException, SpanView } from '../model/span.ts';
-import { UNKNOWN_SERVICE } from '../model/span.ts';
-import { isRecord } from '../model/text.ts';
 import { hasRemoteParent, STATUSES } from './common.ts';
 import { OtlpError } from './error.ts';
 

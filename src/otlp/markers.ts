@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { BinaryWriter } from '@bufbuild/protobuf/wire';
-import { MARKER_NAME, type Marker, SCOPE_NAME } from '../model/span.ts';
+import { MARKER_NAME, SCOPE_NAME } from '../common/names.ts';
+import type { Marker } from '../model/span.ts';
 import { writeAttributes } from './attributes.ts';
 import { REQUEST, RESOURCE, RESOURCE_SPANS, SCOPE, SCOPE_SPANS, SPAN } from './fields.ts';
 

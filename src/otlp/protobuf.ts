@@ -1,6 +1,6 @@
-import { messageOf } from '../model/log.ts';
+import { UNKNOWN_SERVICE } from '../common/names.ts';
+import { messageOf } from '../common/text.ts';
 import type { Interest } from '../model/span.ts';
-import { UNKNOWN_SERVICE } from '../model/span.ts';
 import { Attributes, readText } from './attributes.ts';
 import { checkAttributes, checkPair } from './check.ts';
 import { MAX_SPANS } from './common.ts';

@@ -1,5 +1,5 @@
 import { BinaryWriter } from '@bufbuild/protobuf/wire';
-import { isRecord, parseJson } from '../model/text.ts';
+import { isRecord, parseJson } from '../common/text.ts';
 import type { Format } from './common.ts';
 import { ANY, DURATION, RETRY_INFO, RPC_STATUS } from './fields.ts';
 import { Wire } from './wire.ts';

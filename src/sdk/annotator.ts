@@ -1,5 +1,6 @@
 import { ROOT_CONTEXT, SpanStatusCode, TraceFlags, type TracerProvider, trace } from '@opentelemetry/api';
-import { type Annotation, MARKER_NAME, SCOPE_NAME, type SpanRef } from '../model/span.ts';
+import { MARKER_NAME, SCOPE_NAME } from '../common/names.ts';
+import type { Annotation, SpanRef } from '../model/span.ts';
 import type { SdkSpan } from './sdk-span.ts';
 
 /** Puts verdicts where the exporter will find them: on the span that is ending, or on a marker below an earlier one. */

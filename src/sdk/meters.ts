@@ -1,6 +1,6 @@
 import { type MeterProvider, metrics } from '@opentelemetry/api';
+import { SCOPE_NAME } from '../common/names.ts';
 import type { Metric } from '../model/metric.ts';
-import { SCOPE_NAME } from '../model/span.ts';
 
 /** Publishes the engine's counts as observable instruments, which cost nothing until they are collected. */
 export class Meters {

@@ -1,8 +1,8 @@
 import { placeNode } from '../detect/placement.ts';
-import { providerName, sameProvider } from '../detect/providers.ts';
 import { ANCESTOR_WAIT_MS, SLACK_MS } from '../detect/times.ts';
 import type { Attempt, InFlight, Trace } from '../detect/trace.ts';
 import type { Dialect } from '../model/dialect.ts';
+import { providerName, sameProvider } from '../routes/providers.ts';
 import type { LiveNode, OpenCall } from './live-node.ts';
 import { scopeOf, startOf } from './sdk-span.ts';
 

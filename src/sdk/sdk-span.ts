@@ -1,5 +1,6 @@
 import type { Attributes, HrTime, SpanContext, SpanStatus } from '@opentelemetry/api';
-import { type SpanException, type SpanView, UNKNOWN_SERVICE } from '../model/span.ts';
+import { UNKNOWN_SERVICE } from '../common/names.ts';
+import type { SpanException, SpanView } from '../model/span.ts';
 
 /** The part of the SDK's span that is read here. It fits SDK 1.x, 2.x and 3.x, so that none of them is a dependency. */
 export interface SdkSpan {

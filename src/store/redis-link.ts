@@ -1,6 +1,7 @@
 import { unescape as decode } from 'node:querystring';
-import { type Log, messageOf } from '../model/log.ts';
-import { untraced } from '../model/untraced.ts';
+import { messageOf } from '../common/text.ts';
+import { untraced } from '../common/untraced.ts';
+import type { Log } from '../model/log.ts';
 import { type Client, type Swap, type SwapResult, swap } from './redis-swap.ts';
 
 const RECONNECT_MS = 1000;

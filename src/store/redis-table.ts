@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import { type Log, messageOf } from '../model/log.ts';
+import { isRecord, messageOf, parseJson } from '../common/text.ts';
+import type { Log } from '../model/log.ts';
 import type { Table, TableSpec } from '../model/state.ts';
-import { isRecord, parseJson } from '../model/text.ts';
 import type { RedisLink } from './redis-link.ts';
 
 const MAX_KEYS_IN_FLIGHT = 256;

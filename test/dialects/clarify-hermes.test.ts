@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { ClarifyJudge } from '../../src/detect/clarify.ts';
+import { ClarifyJudge } from '../../src/clarify/judge.ts';
 import { view } from '../support/clarify.ts';
 
 const FAILED = '[clarify prompt could not be delivered]';

@@ -1,4 +1,4 @@
-import { messageOf } from '../../model/log.ts';
+import { messageOf } from '../../common/text.ts';
 
 /** One JSON object, or why there is none, with the line that it starts or breaks on. A problem never quotes the text. */
 export type Document =

@@ -1,7 +1,6 @@
 import { getSystemErrorMap } from 'node:util';
-import { messageOf } from '../../model/log.ts';
+import { isRecord, messageOf } from '../../common/text.ts';
 import type { ArrivedSpan, Interest } from '../../model/span.ts';
-import { isRecord } from '../../model/text.ts';
 import { OtlpError } from '../../otlp/error.ts';
 import { type Document, DocumentSplitter } from './documents.ts';
 import { spansOf } from './formats.ts';

@@ -1,5 +1,5 @@
+import { isRecord } from '../../common/text.ts';
 import type { ArrivedSpan, Interest } from '../../model/span.ts';
-import { isRecord } from '../../model/text.ts';
 import { OtlpError } from '../../otlp/error.ts';
 import { jaegerToOtlp } from '../../otlp/jaeger.ts';
 import { readJsonSpans } from '../../otlp/json.ts';

@@ -1,7 +1,8 @@
+import { moveLabels } from '../../common/route-labels.ts';
+import { printable } from '../../common/text.ts';
 import type { ReplaySummary } from '../../engine/replay.ts';
-import { type ClarifyFinding, type FallbackFinding, type Finding, moveLabels } from '../../model/finding.ts';
+import type { ClarifyFinding, FallbackFinding, Finding } from '../../model/finding.ts';
 import type { ArrivedSpan } from '../../model/span.ts';
-import { printable } from '../../model/text.ts';
 
 /** What JSON.stringify leaves raw, though a terminal acts on it. */
 const RAW_IN_JSON = /[\u007f-\u009f\u061c\u2028\u2029\u200e\u200f\u202a-\u202e\u2066-\u2069]/g;

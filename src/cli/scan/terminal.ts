@@ -1,4 +1,4 @@
-import { printable } from '../../model/text.ts';
+import { printable } from '../../common/text.ts';
 
 type Output = NodeJS.WritableStream & { readonly isTTY?: boolean };
 

@@ -20,3 +20,7 @@ export function parseJson(text: unknown): unknown {
     return undefined;
   }
 }
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,19 +1,17 @@
 import { LRUCache } from 'lru-cache';
-import { readStated, type Stated } from '../dialects/clarify.ts';
-import { HERMES_TOOL_SPAN, readHermesClarify } from '../dialects/clarify-hermes.ts';
 import {
   CLARIFY_KEYS,
-  type ClarifyVerdict,
   DEFAULT_ACK_WINDOW_MS,
   DELIVERY_SPAN,
   isUndelivered,
-  type Question,
   SEND_SPAN,
-  type SendStatus,
-} from '../model/clarify.ts';
+} from '../common/clarify-names.ts';
+import { SLACK_MS } from '../common/clock-slack.ts';
+import { readStated, type Stated } from '../dialects/clarify.ts';
+import { HERMES_TOOL_SPAN, readHermesClarify } from '../dialects/clarify-hermes.ts';
+import type { ClarifyVerdict, Question, SendStatus } from '../model/clarify.ts';
 import type { Annotation, SpanView } from '../model/span.ts';
-import { deliveryError, isFailure, type Send, sendError, summarizeSends } from './clarify-sends.ts';
-import { SLACK_MS } from './times.ts';
+import { deliveryError, isFailure, type Send, sendError, summarizeSends } from './sends.ts';
 
 /** A count and not an age, since a question may wait for its answer without limit. The oldest go first. */
 const MAX_SENDS = 50_000;

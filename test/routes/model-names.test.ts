@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { compareAnswer, sameModel } from '../../src/detect/model-names.ts';
-import { providerName, sameProvider } from '../../src/detect/providers.ts';
+import { compareAnswer, sameModel } from '../../src/routes/model-names.ts';
+import { providerName, sameProvider } from '../../src/routes/providers.ts';
 
 const pairs = (table) =>
   table

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { ClarifyJudge } from '../../src/detect/clarify.ts';
+import { ClarifyJudge } from '../../src/clarify/judge.ts';
 import { view } from '../support/clarify.ts';
 
 const HOUR = 3_600_000;
