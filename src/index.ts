@@ -19,6 +19,7 @@ export type {
   FindingKind,
   Route,
 } from './model/finding.ts';
+export type { Incident } from './model/incident.ts';
 export type { Logger } from './model/log.ts';
 export type { SpanView } from './model/span.ts';
 export { FallbackAlertProcessor } from './sdk/processor.ts';

@@ -2,7 +2,7 @@ import { messageOf } from '../common/text.ts';
 import { within } from '../common/within.ts';
 import type { Alert, Channel } from '../model/channel.ts';
 import type { AlertSettings } from '../model/settings.ts';
-import type { Signal, Signals } from '../model/signal.ts';
+import type { CallOutcome, Signal, Signals } from '../model/signal.ts';
 import type { Table } from '../model/state.ts';
 import { type Groups, groupsSpec, nextSummaryAt, place, takeSummaries } from './groups.ts';
 import { digest, groupIdOf, type Report, reportOf, type SessionTopic, topicOf } from './report.ts';
@@ -50,8 +50,8 @@ export class Alerter implements Signals {
     if (state.shared) this.#tick();
   }
 
-  answered(service: string, routeKey: string): void {
-    this.#routine?.answered(service, routeKey);
+  outcome({ outcome, service, on }: CallOutcome): void {
+    if (on && outcome === 'answered') this.#routine?.answered(service, on.key);
   }
 
   forgotten(sessionKey: string): void {

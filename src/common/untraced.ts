@@ -1,9 +1,10 @@
 import { context, createContextKey, ROOT_CONTEXT } from '@opentelemetry/api';
+import { detached } from './detached.ts';
 
 /** The key that the SDK's `suppressTracing` sets. Naming it spares a dependency on the SDK. */
 const SUPPRESS_TRACING = createContextKey('OpenTelemetry SDK Context Key SUPPRESS_TRACING');
 
 /** Runs our own I/O outside the app's trace, with instrumentations told to leave it alone. */
 export function untraced<T>(work: () => T): T {
-  return context.with(ROOT_CONTEXT.setValue(SUPPRESS_TRACING, true), work);
+  return detached(() => context.with(ROOT_CONTEXT.setValue(SUPPRESS_TRACING, true), work));
 }

@@ -56,6 +56,8 @@ export interface FallbackAlertOptions {
   /** Readers for your own instrumentation, tried before the built-in ones. */
   dialects?: readonly Dialect[];
 
+  /** A folder that carries primaries, incidents and waiting alerts over a restart. Default: `FALLBACK_ALERT_STATE_DIR`. */
+  stateDir?: string;
   /** Redis or Valkey, so that replicas act as one. Needs the `redis` package. Default: `FALLBACK_ALERT_REDIS_URL`. */
   redisUrl?: string;
   /** Starts every Redis key. Default: `FALLBACK_ALERT_REDIS_PREFIX`, then `fallback-alert`. */

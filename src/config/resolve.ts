@@ -2,7 +2,7 @@ import { FINDING_KINDS } from '../common/names.ts';
 import { printable } from '../common/text.ts';
 import type { FindingKind } from '../model/finding.ts';
 import type { Log } from '../model/log.ts';
-import type { AlertSettings, ChannelSettings, LaneSettings, ReadSettings, RedisSettings } from '../model/settings.ts';
+import type { AlertSettings, ChannelSettings, LaneSettings, ReadSettings, StateSettings } from '../model/settings.ts';
 import { createLog } from './log.ts';
 import type { FallbackAlertOptions } from './options.ts';
 import { readExpectedRoutes, readPrimaries } from './routes.ts';
@@ -21,8 +21,8 @@ export interface Config
     ChannelSettings,
     LaneSettings,
     ReadSettings,
+    StateSettings,
     Pick<FallbackAlertOptions, 'onFinding' | 'tracerProvider' | 'meterProvider'> {
-  readonly redis?: RedisSettings;
   readonly flushTimeoutMs: number;
   readonly log: Log;
   /** What is wrong with the settings, a sentence or two each. They hold no secret. */
@@ -50,6 +50,7 @@ export function resolveConfig(options: FallbackAlertOptions = {}, env: Environme
     dialects: readPlugins(source, 'dialects', options.dialects, 'read'),
 
     redis: redisUrl === undefined ? undefined : { url: redisUrl, prefix },
+    stateDir: source.text('STATE_DIR', options.stateDir),
     maxSessions: Math.floor(source.number('MAX_SESSIONS', options.maxSessions, MAX_SESSIONS)),
     flushTimeoutMs: source.number('FLUSH_TIMEOUT_MS', options.flushTimeoutMs, FLUSH_TIMEOUT_MS),
 

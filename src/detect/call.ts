@@ -18,6 +18,7 @@ export function callOf(attempt: Attempt, routes: RouteCache): Call {
   const root = rootOf(attempt);
   return {
     service: attempt.service,
+    environment: attempt.environment,
     traceId: attempt.traceId,
     spanId: attempt.spanId,
     startMs: attempt.startMs,

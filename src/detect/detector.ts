@@ -88,6 +88,7 @@ export class Detector {
     const { traceId, spanId, scope, startMs, endMs } = span;
     const attempt: Attempt = {
       service: serviceOf(span),
+      environment: span.environment,
       traceId,
       spanId,
       endMs,
@@ -122,10 +123,14 @@ export class Detector {
     if (!verdict) return;
     const { traceId, spanId, endMs } = span;
     const { session = trace.session, platform } = placeNode(node);
-    this.#reporter.clarify({ service: serviceOf(span), traceId, spanId, endMs, sampled }, verdict, {
-      session,
-      platform,
-    });
+    this.#reporter.clarify(
+      { service: serviceOf(span), environment: span.environment, traceId, spanId, endMs, sampled },
+      verdict,
+      {
+        session,
+        platform,
+      },
+    );
   }
 
   /** Judges what is ready in these traces, and ends their finished turns, in the order that it all happened. */

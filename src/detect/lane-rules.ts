@@ -207,6 +207,9 @@ function isNewTurn(lane: Lane, pending: Pending, call: LaneCall): boolean {
 }
 
 /** A copy, so that the lane keeps none of the trace. */
-function noteOf(lane: Lane, { service, traceId, spanId, endMs, sampled, finishReason }: CallNote): CallNote {
-  return { service, traceId, spanId, endMs, sampled, finishReason, platform: lane.platform };
+function noteOf(
+  lane: Lane,
+  { service, environment, traceId, spanId, endMs, sampled, finishReason }: CallNote,
+): CallNote {
+  return { service, environment, traceId, spanId, endMs, sampled, finishReason, platform: lane.platform };
 }

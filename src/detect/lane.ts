@@ -56,6 +56,7 @@ export interface Pending {
 /** One service × session × agent × type of work. Replicas share these records, so their shape is a stored format. */
 export interface Lane {
   service: string | undefined;
+  environment?: string;
   agent: string | undefined;
   work: string | undefined;
   /** The next lane of the same session id. Most sessions have one, so a record is the first of a chain. */
@@ -98,15 +99,19 @@ export function createLane(): Lane {
 /** Beyond this many lanes with one session id, the one longest without a call starts afresh. */
 const MAX_LANES = 64;
 
-type LaneName = Pick<LaneCall, 'service' | 'agent' | 'work'>;
+type LaneName = Pick<LaneCall, 'service' | 'environment' | 'agent' | 'work'>;
 
-export function findLane(first: Lane | undefined, { service, agent, work }: LaneName): Lane | undefined {
+export function findLane(first: Lane | undefined, { service, environment, agent, work }: LaneName): Lane | undefined {
   let lane = first;
-  while (lane && (lane.service !== service || lane.agent !== agent || lane.work !== work)) lane = lane.next;
+  while (
+    lane &&
+    (lane.service !== service || lane.environment !== environment || lane.agent !== agent || lane.work !== work)
+  )
+    lane = lane.next;
   return lane;
 }
 
-export function addLane(first: Lane, { service, agent, work }: LaneName): Lane {
+export function addLane(first: Lane, { service, environment, agent, work }: LaneName): Lane {
   const chain = [first];
   for (let lane = first.next; lane; lane = lane.next) chain.push(lane);
   let lane = first;
@@ -118,6 +123,7 @@ export function addLane(first: Lane, { service, agent, work }: LaneName): Lane {
     (chain.at(-1) ?? first).next = lane;
   }
   lane.service = service;
+  lane.environment = environment;
   lane.agent = agent;
   lane.work = work;
   return lane;

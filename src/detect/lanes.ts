@@ -1,14 +1,16 @@
 import { routeLabel } from '../common/route-labels.ts';
+import { sessionKeyOf } from '../common/session-key.ts';
 import type { Log } from '../model/log.ts';
 import type { LaneSettings } from '../model/settings.ts';
+import type { KeyedRoute } from '../model/signal.ts';
 import type { State, Table } from '../model/state.ts';
 import type { RouteCache } from '../routes/route-cache.ts';
-import { showRoute } from '../routes/routes.ts';
+import { type KnownRoute, routeKey, showRoute } from '../routes/routes.ts';
 import { type Call, callOf } from './call.ts';
 import { isExpected } from './declared.ts';
 import { addLane, createLane, findLane, type Lane, type Move, type Verdict } from './lane.ts';
 import { endTurn, isAway, judgeCall } from './lane-rules.ts';
-import { type Owner, type Reporter, type Sink, sessionKeyOf } from './report.ts';
+import type { Owner, Reporter, Sink } from './report.ts';
 import { LANE_IDLE_MS } from './times.ts';
 import type { Attempt } from './trace.ts';
 import { failoverInTrace } from './trace-failover.ts';
@@ -41,7 +43,10 @@ export class Lanes {
     const spec = { idleMs: LANE_IDLE_MS, create: createLane };
     const forget = (first: Lane, session: string | undefined, traceId: string): void => {
       for (let lane: Lane | undefined = first; lane; lane = lane.next) {
-        if (lane.moved || lane.exhausted) parts.sink.forgotten(sessionKeyOf(lane.service ?? '', session, traceId));
+        if (lane.moved || lane.exhausted)
+          parts.sink.forgotten(
+            sessionKeyOf({ service: lane.service ?? '', environment: lane.environment, session, traceId }),
+          );
       }
     };
     this.#sessions = parts.state.table({
@@ -70,14 +75,31 @@ export class Lanes {
       turns.forget(laneKeyOf(ownerOf(attempt, undefined, false)), attempt);
     } else {
       sink.call(call);
-      if (call.routes && call.outcome === 'answered') sink.answered(call.service, call.routes.key);
     }
 
     let state = 'asked' as 'asked' | 'away' | 'done';
     this.#tableOf(call).update(
       recordKeyOf(call),
-      (first) => judgeCall(findLane(first, call) ?? addLane(first, call), call, settings),
+      (first) => {
+        const lane = findLane(first, call) ?? addLane(first, call);
+        return { ...judgeCall(lane, call, settings), primary: lane.primary };
+      },
       (verdict) => {
+        const keyed = (route: KnownRoute | undefined): KeyedRoute | undefined =>
+          route && { key: routeKey(route), route: showRoute(route) };
+        const { usage, costUsd } = attempt.call;
+        const standsInFor = keyed(verdict.away ? verdict.primary : undefined);
+        const { sessionKey } = laneOwner(attempt, call);
+        if (!again)
+          sink.outcome({
+            ...call,
+            on: keyed(call.routes?.answered),
+            standsInFor,
+            isSideCall: verdict.why.endsWith('as a side call'),
+            usage,
+            costUsd,
+            sessionKey,
+          });
         if (state === 'asked' && verdict.pending) this.#watchTurn(attempt, call);
         if (state === 'away' && !verdict.pending) turns.forget(laneKeyOf(laneOwner(attempt, call)), attempt);
         state = 'done';
@@ -161,8 +183,12 @@ function laneKeyOf({ lane, sessionKey }: Owner): string {
   return `${lane.length}:${lane}${sessionKey}`;
 }
 
-function ownerOf({ service, traceId, call, place }: Attempt, session: string | undefined, shared: boolean): Owner {
+function ownerOf(
+  { service, environment, traceId, call, place }: Attempt,
+  session: string | undefined,
+  shared: boolean,
+): Owner {
   const work = call.work ?? 'text';
   const lane = place.agent === undefined ? work : `${work}/${place.agent}`;
-  return { session, sessionKey: sessionKeyOf(service, session, shared ? '' : traceId), lane };
+  return { session, sessionKey: sessionKeyOf({ service, environment, session, traceId: shared ? '' : traceId }), lane };
 }

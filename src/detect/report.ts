@@ -1,4 +1,5 @@
 import { routeLabel } from '../common/route-labels.ts';
+import { sessionKeyOf } from '../common/session-key.ts';
 import type { ClarifyVerdict } from '../model/clarify.ts';
 import type { FallbackFinding, FallbackKind, Finding } from '../model/finding.ts';
 import type { Log } from '../model/log.ts';
@@ -26,11 +27,6 @@ export interface Owner {
 }
 
 const ACTIVE: Annotation = { attributes: { 'fallback.active': true } };
-
-/** A session id may hold anything, so it comes last, after a service whose length is stated. */
-export function sessionKeyOf(service: string, session: string | undefined, traceId: string): string {
-  return session === undefined ? `${service.length}:${service}#${traceId}` : `${service.length}:${service}:${session}`;
-}
 
 /** Turns verdicts into findings, annotations and signals. */
 export class Reporter {
@@ -72,6 +68,7 @@ export class Reporter {
       sessionKey,
       lane,
       primary: move.primary === move.from ? finding.from : showRoute(move.primary),
+      primaryKey: routeKey(move.primary),
       fromKey: routeKey(move.from),
       toKey: routeKey(move.to),
       finishReason: move.about.finishReason,
@@ -87,14 +84,24 @@ export class Reporter {
   ): void {
     if (annotation) this.#sink.annotate(span, annotation, false);
     if (!question) return;
-    const { service, traceId, spanId, sampled } = span;
+    const { service, environment, traceId, spanId, sampled } = span;
+    const time = new Date(span.endMs).toISOString();
     const { session, platform } = where;
-    const finding = defined({ kind: 'clarify', service, session, traceId, spanId, ...question } as const);
+    const finding = defined({
+      kind: 'clarify',
+      service,
+      environment,
+      session,
+      traceId,
+      spanId,
+      time,
+      ...question,
+    } as const);
     this.#sink.finding(finding, span);
     this.#sink.signal({
       type: 'clarify',
       finding,
-      sessionKey: sessionKeyOf(service, session, traceId),
+      sessionKey: sessionKeyOf({ ...span, session }),
       platform,
       sampled,
     });
@@ -107,9 +114,21 @@ function sameNews(told: FallbackKind | undefined, kind: FallbackKind): boolean {
 }
 
 function findingOf(move: Move, session: string | undefined): FallbackFinding {
-  const { service, traceId, spanId } = move.about;
+  const { service, environment, traceId, spanId, endMs } = move.about;
+  const time = new Date(endMs).toISOString();
   const [from, to] = showMove(move.from, move.to);
-  return defined({ kind: move.kind, service, session, traceId, spanId, from, to, reason: move.reason });
+  return defined({
+    kind: move.kind,
+    service,
+    environment,
+    session,
+    traceId,
+    spanId,
+    time,
+    from,
+    to,
+    reason: move.reason,
+  });
 }
 
 function annotationOf({ kind, from, to, reason }: FallbackFinding, move: Move): Annotation {

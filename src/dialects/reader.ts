@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
 import { messageOf } from '../common/text.ts';
-import type { CallFacts, Dialect, SpanFacts } from '../model/dialect.ts';
+import type { CallFacts, Dialect, NamedRoute, SpanFacts } from '../model/dialect.ts';
 import type { Facts } from '../model/facts.ts';
 import type { Log } from '../model/log.ts';
 import type { ReadSettings } from '../model/settings.ts';
 import type { Interest, SpanView } from '../model/span.ts';
-import { firstText, keysUnder } from './attributes.ts';
+import { firstText, keysUnder, text } from './attributes.ts';
 import { CLARIFY_SPANS } from './clarify.ts';
 import { reasonOf } from './failure.ts';
 import { genAiCall } from './gen-ai.ts';
@@ -19,6 +19,7 @@ const OTHER_SESSION_KEYS = [
 ];
 const AGENT_KEYS = ['gen_ai.agent.name', 'gen_ai.agent.id'];
 const PLATFORM_KEYS = ['fallback.platform', 'hermes.platform'];
+const PRIMARY_KEY = 'fallback.primary';
 const MAX_NAME = 200;
 const MAX_SCOPES = 500;
 const NO_FACTS: SpanFacts = {};
@@ -47,7 +48,7 @@ export class SpanReader {
       [...this.#dialects, CLARIFY_SPANS].flatMap((source) => source[list] ?? []);
     const keys = [...all('keys'), ...settings.modelKeys, ...settings.sessionKeys, ...STANDARD_SESSION_KEYS];
     this.essentials = { keys: new Set(keys), names: new Set(all('spanNames')), scopes: new Set(all('scopes')) };
-    const contextKeys = [...OTHER_SESSION_KEYS, ...settings.agentKeys, ...AGENT_KEYS, ...PLATFORM_KEYS];
+    const contextKeys = [...OTHER_SESSION_KEYS, ...settings.agentKeys, ...AGENT_KEYS, ...PLATFORM_KEYS, PRIMARY_KEY];
     this.interest = { ...this.essentials, keys: new Set([...keys, ...contextKeys]) };
   }
 
@@ -88,8 +89,9 @@ export class SpanReader {
       weakSession: ownSession === undefined && facts.weakSession,
       agent: bounded(ownAgent ?? facts.agent ?? firstText(span, AGENT_KEYS)),
       platform: bounded(facts.platform ?? firstText(span, PLATFORM_KEYS)),
+      primary: boundedRoute(facts.primary ?? primaryOf(span)),
       role: facts.role,
-      wanted: facts.wanted && { provider: bounded(facts.wanted.provider), model: bounded(facts.wanted.model) },
+      wanted: boundedRoute(facts.wanted),
     };
   }
 
@@ -112,8 +114,24 @@ export class SpanReader {
       finishReason: bounded(call.finishReason),
       after: after && { provider: bounded(after.provider), model: bounded(after.model), reason: after.reason },
       needsParent: call.needsParent,
+      oneLoop: call.oneLoop,
+      brokeOff: call.brokeOff,
+      usage: call.usage,
+      costUsd: call.costUsd,
     };
   }
+}
+
+/** `provider/model`, or a model alone. The first slash ends the provider. */
+function primaryOf(span: SpanView): NamedRoute | undefined {
+  const named = text(span, PRIMARY_KEY)?.trim();
+  if (!named) return undefined;
+  const slash = named.indexOf('/');
+  return { provider: named.slice(0, Math.max(slash, 0)) || undefined, model: named.slice(slash + 1) || undefined };
+}
+
+function boundedRoute(route: NamedRoute | undefined): NamedRoute | undefined {
+  return route && { provider: bounded(route.provider), model: bounded(route.model) };
 }
 
 /** Cuts a name that is too long to keep. The digest keeps two such names apart. */

@@ -10,8 +10,8 @@ import type { Finding } from '../model/finding.ts';
 import type { Metric } from '../model/metric.ts';
 import type { SpanRef } from '../model/span.ts';
 import type { State } from '../model/state.ts';
+import { createState } from '../store/index.ts';
 import { memoryState } from '../store/memory.ts';
-import { createRedisState } from '../store/redis.ts';
 import { Tally } from './tally.ts';
 
 const TICK_MS = 250;
@@ -20,6 +20,7 @@ const TICK_MS = 250;
 export interface WayIn extends Pick<DetectorParts, 'quickWaitMs' | 'inFlight'>, Pick<Sink, 'annotate'> {
   /** For saved traces. With a clock of its own, the way in calls `tick` itself. */
   readonly now?: () => number;
+  readonly signals?: Pick<Sink, 'outcome' | 'signal'>;
   readonly onCall?: Sink['call'];
   readonly onFinding?: Sink['finding'];
 }
@@ -41,7 +42,7 @@ export class Engine {
     for (const problem of config.problems) log.warn(problem);
     this.#config = config;
     this.#way = way;
-    this.#state = config.redis ? createRedisState(config.redis, log) : memoryState;
+    this.#state = createState(config, log);
     const tally = this.#tally;
     const alerter = new Alerter({
       settings: config,
@@ -63,9 +64,15 @@ export class Engine {
       siblingScopes: this.reader.siblingScopes,
       sink: {
         annotate: way.annotate,
-        answered: (service, routeKey) => alerter.answered(service, routeKey),
+        outcome(call) {
+          alerter.outcome(call);
+          way.signals?.outcome(call);
+        },
         forgotten: (sessionKey) => alerter.forgotten(sessionKey),
-        signal: (signal) => alerter.signal(signal),
+        signal(signal) {
+          alerter.signal(signal);
+          way.signals?.signal(signal);
+        },
         finding: (finding, span) => this.#onFinding(finding, span),
         call(call) {
           tally.call(call);

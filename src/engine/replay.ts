@@ -1,6 +1,7 @@
 import type { Config } from '../config/resolve.ts';
 import { Arrivals } from '../detect/arrivals.ts';
 import type { Finding } from '../model/finding.ts';
+import type { Signals } from '../model/signal.ts';
 import type { ArrivedSpan, Interest } from '../model/span.ts';
 import { Engine } from './engine.ts';
 
@@ -27,7 +28,11 @@ export interface Replay {
 }
 
 /** Findings come a window at a time, in the order that they happened. `atMs` is the end of the finding's span. */
-export function createReplay(config: Config, onFinding?: (finding: Finding, atMs: number) => void): Replay {
+export function createReplay(
+  config: Config,
+  onFinding?: (finding: Finding, atMs: number) => void,
+  signals?: Pick<Signals, 'outcome' | 'signal'>,
+): Replay {
   const summary: ReplaySummary = {
     spans: 0,
     calls: 0,
@@ -48,12 +53,20 @@ export function createReplay(config: Config, onFinding?: (finding: Finding, atMs
     else summary.sessionsCapped ||= !sessions.has(key);
   }
 
-  const offline = { telegram: undefined, webhookUrl: undefined, channels: [], redis: undefined, onFinding: undefined };
+  const offline = {
+    telegram: undefined,
+    webhookUrl: undefined,
+    channels: [],
+    redis: undefined,
+    stateDir: undefined,
+    onFinding: undefined,
+  };
   const { reader, detector } = new Engine(
     { ...config, ...offline },
     {
       now: () => nowMs,
       annotate: () => {},
+      signals,
       onCall({ service, session, dialect }) {
         summary.calls++;
         summary.dialects.set(dialect, (summary.dialects.get(dialect) ?? 0) + 1);

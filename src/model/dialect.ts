@@ -7,6 +7,14 @@ export interface NamedRoute {
   readonly model?: string;
 }
 
+/** The tokens of one call. `input` includes the cached ones. */
+export interface TokenUsage {
+  readonly input: number;
+  readonly output: number;
+  readonly cacheRead?: number;
+  readonly cacheWrite?: number;
+}
+
 /** One attempt at a model, as its span tells it. */
 export interface CallFacts {
   /** An aborted call is neither a success nor a failure. A timeout is a failure. */
@@ -30,6 +38,13 @@ export interface CallFacts {
   after?: NamedRoute & { readonly reason?: FailureReason };
   /** The parent span completes the story, so the verdict waits for it. */
   needsParent?: boolean;
+  /** All the calls of this agent are one loop's, with no router or title among them. Any change of route is then a switch. */
+  oneLoop?: boolean;
+  /** It failed after its answer had begun, as when a stream breaks. */
+  brokeOff?: boolean;
+  usage?: TokenUsage;
+  /** What the call cost in US dollars, where its span says so. */
+  costUsd?: number;
 }
 
 /** What a dialect makes of one span. Session, agent and platform hold for the span and all below it. */
@@ -55,6 +70,8 @@ export interface SpanFacts {
    * choice: a call to another model means that this one failed.
    */
   wanted?: NamedRoute;
+  /** The route that the app means to use, for this span and all below it. Default: read from `fallback.primary`. */
+  primary?: NamedRoute;
 }
 
 /** Reads the spans of one instrumentation. */

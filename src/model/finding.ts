@@ -29,10 +29,14 @@ export interface Route {
 
 interface FindingBase {
   readonly service: string;
+  /** Such as `production`. Absent when the spans' resource names none. */
+  readonly environment?: string;
   /** The session id. Absent when the spans name none. */
   readonly session?: string;
   readonly traceId: string;
   readonly spanId: string;
+  /** When that span ended, in ISO 8601. */
+  readonly time: string;
 }
 
 /** A lane moved from one route to another. */

@@ -39,6 +39,13 @@ export interface RedisSettings {
   readonly prefix: string;
 }
 
+/** The checked settings that say where records live. */
+export interface StateSettings {
+  readonly redis?: RedisSettings;
+  /** The path of a folder that carries state over a restart. */
+  readonly stateDir?: string;
+}
+
 export type AlertResult = 'sent' | 'throttled' | 'grouped' | 'failed' | 'dropped';
 
 /** Counts what became of alerts, for the metrics. */

@@ -1,7 +1,9 @@
-import type { ClarifyFinding, FallbackFinding, Route } from './finding.ts';
+import type { TokenUsage } from './dialect.ts';
+import type { ClarifyFinding, FailureReason, FallbackFinding, Route } from './finding.ts';
+import type { SpanRef } from './span.ts';
 
 interface SignalBase {
-  /** Names the service and session, or what stands in for a session. Throttles are kept by it. */
+  /** Names the service, environment and session, or what stands in for a session. Throttles are kept by it. */
   readonly sessionKey: string;
   /** Where the agent talks to its user, such as `telegram`. */
   readonly platform?: string;
@@ -22,7 +24,8 @@ export interface FallbackSignal extends SignalBase {
   /** Tells apart the lanes of one session. */
   readonly lane: string;
   readonly primary: Route;
-  /** `from` and `to` without differences of spelling. Equal to the keys given to `Signals.answered`. */
+  /** `primary`, `from` and `to` without differences of spelling. They equal the keys of a `CallOutcome`. */
+  readonly primaryKey: string;
   readonly fromKey: string;
   readonly toKey: string;
   readonly finishReason?: string;
@@ -35,11 +38,35 @@ export interface ClarifySignal extends SignalBase {
 
 export type Signal = FallbackSignal | ClarifySignal;
 
+/** A route as people read it, with a key that is equal for all its spellings, and for its failures and its answers. */
+export interface KeyedRoute {
+  readonly key: string;
+  readonly route: Route;
+}
+
+/** What became of one call, once its lane has judged it. Duplicate spans are folded, so each call comes once. */
+export interface CallOutcome extends SpanRef {
+  readonly startMs: number;
+  readonly outcome: 'answered' | 'failed' | 'aborted';
+  /** The route that answered, or else the one that was asked. Absent when nothing names a model. */
+  readonly on: KeyedRoute | undefined;
+  /** Set when the call was made in the place of a primary, whether it answered or not. */
+  readonly standsInFor: KeyedRoute | undefined;
+  /** A call beside the agent's own work, such as a title, whose failure is no trouble for the user. */
+  readonly isSideCall: boolean;
+  /** Set for a failure. */
+  readonly reason: FailureReason | undefined;
+  readonly usage: TokenUsage | undefined;
+  readonly costUsd: number | undefined;
+  /** As a signal's. It is put together when read, so leave it alone for a healthy call. */
+  readonly sessionKey: string;
+}
+
 /** What detection tells alerting. All run inside span hooks: they return at once and never wait. */
 export interface Signals {
   signal(signal: Signal): void;
-  /** Called for every call that answered, before any signal about it. This is the hot path. */
-  answered(service: string, routeKey: string): void;
+  /** Called for every call, before any signal about it. This is the hot path. */
+  outcome(call: CallOutcome): void;
   /** The session's lanes were forgotten to make room, so what it has alerted can go too. */
   forgotten(sessionKey: string): void;
 }

@@ -12,6 +12,8 @@ export interface SpanView {
   readonly scope: string;
   /** The resource's `service.name`, or `unknown_service`. */
   readonly service: string;
+  /** The resource's `deployment.environment.name`, or the older `deployment.environment`. */
+  readonly environment?: string | undefined;
   /** Milliseconds since the epoch, with a fraction. */
   readonly startMs: number;
   readonly endMs: number;
@@ -39,7 +41,7 @@ export interface ArrivedSpan extends SpanView {
 export interface Interest {
   readonly keys: ReadonlySet<string>;
   readonly names: ReadonlySet<string>;
-  readonly scopes: ReadonlySet<string>;
+  readonly scopes: Pick<ReadonlySet<string>, 'has'>;
 }
 
 /** What we add to a user's span. */
@@ -52,6 +54,7 @@ export interface Annotation {
 /** Enough of a span to name it in a finding and to hang a marker under it. */
 export interface SpanRef {
   readonly service: string;
+  readonly environment?: string | undefined;
   readonly traceId: string;
   readonly spanId: string;
   readonly endMs: number;

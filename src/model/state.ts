@@ -6,6 +6,11 @@ export interface TableSpec<T extends object> {
   /** A record that nobody updates for this long is forgotten. */
   readonly idleMs: number;
   create(): T;
+  /**
+   * Opens what Redis format 1 holds, for a key that has no record of today's format. `table` was the table's name then,
+   * and `keyOf` gives the old key where it differs. Without this, the table starts empty.
+   */
+  readonly format1?: { readonly table: string; keyOf?(key: string): string; upgrade(record: unknown): T };
   /** Told of a record that made room for another, when the state is this process's alone. */
   evicted?(key: string, record: T): void;
   /**

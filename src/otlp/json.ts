@@ -1,4 +1,4 @@
-import { UNKNOWN_SERVICE } from '../common/names.ts';
+import { ENVIRONMENT_KEYS, UNKNOWN_SERVICE } from '../common/names.ts';
 import { isRecord } from '../common/text.ts';
 import type { ArrivedSpan, Interest, SpanException, SpanView } from '../model/span.ts';
 import { hasRemoteParent, STATUSES } from './common.ts';
@@ -23,10 +23,17 @@ export function readJsonSpans(request: unknown, interest?: Interest): JsonSpan[]
   if (!isRecord(request)) throw new OtlpError('the request is not a JSON object');
   const spans: JsonSpan[] = [];
   list(request.resourceSpans ?? request.resource_spans, 'resourceSpans').forEach((group, resourceIndex) => {
-    const name = attribute(list(record(group.resource, 'resource').attributes, 'attributes'), 'service.name');
-    const service = text(name) || UNKNOWN_SERVICE;
+    const resource = list(record(group.resource, 'resource').attributes, 'attributes');
+    const service = text(attribute(resource, 'service.name')) || UNKNOWN_SERVICE;
+    const environment = ENVIRONMENT_KEYS.map((key) => text(attribute(resource, key))).find(Boolean);
     list(group.scopeSpans ?? group.scope_spans, 'scopeSpans').forEach((scoped, scopeIndex) => {
-      const origin = { service, scope: text(record(scoped.scope, 'scope').name), resourceIndex, scopeIndex };
+      const origin = {
+        service,
+        environment,
+        scope: text(record(scoped.scope, 'scope').name),
+        resourceIndex,
+        scopeIndex,
+      };
       list(scoped.spans, 'spans').forEach((fields, index) => {
         const span = new JsonSpan(fields, origin, index, interest);
         if (span.traceId && span.spanId) spans.push(span);
@@ -38,6 +45,7 @@ export function readJsonSpans(request: unknown, interest?: Interest): JsonSpan[]
 
 interface Origin {
   readonly service: string;
+  readonly environment: string | undefined;
   readonly scope: string;
   readonly resourceIndex: number;
   readonly scopeIndex: number;
@@ -51,6 +59,7 @@ export class JsonSpan implements ArrivedSpan {
   readonly name: string;
   readonly scope: string;
   readonly service: string;
+  readonly environment: string | undefined;
   readonly startMs: number;
   readonly endMs: number;
   readonly status: SpanView['status'];
@@ -69,6 +78,7 @@ export class JsonSpan implements ArrivedSpan {
     this.name = text(span.name);
     this.scope = origin.scope;
     this.service = origin.service;
+    this.environment = origin.environment;
     this.startMs = integer(span.startTimeUnixNano ?? span.start_time_unix_nano, 'startTimeUnixNano') / 1e6;
     this.endMs = integer(span.endTimeUnixNano ?? span.end_time_unix_nano, 'endTimeUnixNano') / 1e6;
     const { code, message } = record(span.status, 'status');

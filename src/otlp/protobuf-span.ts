@@ -1,4 +1,4 @@
-import type { ArrivedSpan, SpanException, SpanView } from '../model/span.ts';
+import type { ArrivedSpan, Interest, SpanException, SpanView } from '../model/span.ts';
 import { Attributes, readText } from './attributes.ts';
 import { checkAttributes, checkPair } from './check.ts';
 import { hasRemoteParent, STATUSES } from './common.ts';
@@ -11,7 +11,7 @@ import type { Frame, Wire } from './wire.ts';
 export interface Wanted {
   readonly keys: TextSet;
   readonly names: TextSet;
-  readonly scopes: ReadonlySet<string>;
+  readonly scopes: Interest['scopes'];
 }
 
 // A resource or scope may come after its spans on the wire, so these are filled in as they turn up.

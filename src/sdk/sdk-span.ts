@@ -1,5 +1,5 @@
 import type { Attributes, HrTime, SpanContext, SpanStatus } from '@opentelemetry/api';
-import { UNKNOWN_SERVICE } from '../common/names.ts';
+import { ENVIRONMENT_KEYS, UNKNOWN_SERVICE } from '../common/names.ts';
 import type { SpanException, SpanView } from '../model/span.ts';
 
 /** The part of the SDK's span that is read here. It fits SDK 1.x, 2.x and 3.x, so that none of them is a dependency. */
@@ -38,20 +38,27 @@ export function scopeOf(span: SdkSpan): string {
   return (span.instrumentationScope ?? span.instrumentationLibrary)?.name ?? '';
 }
 
-const services = new WeakMap<SdkResource, string>();
+type Origin = Pick<SpanView, 'service' | 'environment'>;
 
-function serviceOf({ resource }: SdkSpan): string {
-  let service = services.get(resource);
-  if (service === undefined) {
-    // While detectors are at work, reading `attributes` logs an error. The name is seldom theirs to find.
+const origins = new WeakMap<SdkResource, Origin>();
+
+function originOf({ resource }: SdkSpan): Origin {
+  let origin = origins.get(resource);
+  if (!origin) {
+    // While detectors are at work, reading `attributes` logs an error. These names are seldom theirs to find.
     const raw = resource.asyncAttributesPending ? resource.getRawAttributes?.() : undefined;
-    const name = raw
-      ? raw.find(([key, value]) => key === 'service.name' && typeof value === 'string')?.[1]
-      : resource.attributes['service.name'];
-    service = String(name ?? UNKNOWN_SERVICE);
-    services.set(resource, service);
+    const read = (name: string): string | undefined =>
+      (raw
+        ? raw.find(([key, value]) => key === name && typeof value === 'string')?.[1]
+        : resource.attributes[name]
+      )?.toString();
+    origin = {
+      service: read('service.name') ?? UNKNOWN_SERVICE,
+      environment: ENVIRONMENT_KEYS.map(read).find(Boolean),
+    };
+    origins.set(resource, origin);
   }
-  return service;
+  return origin;
 }
 
 /** A live view: for a span that is still open it shows what has been set so far. */
@@ -87,7 +94,11 @@ export class SdkSpanView implements SpanView {
   }
 
   get service(): string {
-    return serviceOf(this.#span);
+    return originOf(this.#span).service;
+  }
+
+  get environment(): string | undefined {
+    return originOf(this.#span).environment;
   }
 
   get startMs(): number {

@@ -17,13 +17,16 @@ interface Entry<T> {
 class MemoryTable<T extends object> implements Table<T> {
   readonly #spec: TableSpec<T>;
   readonly #entries = new Map<string, Entry<T>>();
-  readonly #madeAtMs = Date.now();
+  readonly #clock: () => number;
+  readonly #madeAtMs: number;
   readonly #idle: number;
   /** Kept between evictions: a new iterator would step over every deleted slot again. */
   #queue: Iterator<[string, Entry<T>]> | undefined;
   #sweptAt = 0;
 
-  constructor(spec: TableSpec<T>) {
+  constructor(spec: TableSpec<T>, clock: () => number) {
+    this.#clock = clock;
+    this.#madeAtMs = clock();
     this.#spec = spec;
     this.#idle = spec.idleMs / TICK_MS;
   }
@@ -84,14 +87,18 @@ class MemoryTable<T extends object> implements Table<T> {
   }
 
   #now(): number {
-    return Math.floor((Date.now() - this.#madeAtMs) / TICK_MS);
+    return Math.floor((this.#clock() - this.#madeAtMs) / TICK_MS);
   }
 }
 
-/** The state of one process. */
-export const memoryState: State = {
-  shared: false,
-  table: (spec) => new MemoryTable(spec),
-  settled: async () => {},
-  close: async () => {},
-};
+/** The state of one process. Records expire by `clock`, which for saved traces is the spans' own time. */
+export function createMemoryState(clock: () => number): State {
+  return {
+    shared: false,
+    table: (spec) => new MemoryTable(spec, clock),
+    settled: async () => {},
+    close: async () => {},
+  };
+}
+
+export const memoryState: State = createMemoryState(() => Date.now());

@@ -7,7 +7,7 @@ beforeEach(useFakeTime);
 function startApp() {
   const app = startAlerter();
   let sessions = 0;
-  const answer = (route) => app.alerter.answered('bot', keyOf(route));
+  const answer = (route) => app.alerter.outcome({ outcome: 'answered', service: 'bot', on: { key: keyOf(route) } });
   const switchOver = (session = `s${++sessions}`) => {
     answer(CLAUDE);
     app.signal('switch', { session });
@@ -112,7 +112,10 @@ test('switches away from a route that never answers again are all counted', asyn
 
 test("answers in another service do not make this one's switch routine", async () => {
   const { alerter, sent, switchOver, run } = startApp();
-  await run(50 * SECOND, SECOND, () => [alerter.answered('other', keyOf(GPT)), switchOver()]);
+  await run(50 * SECOND, SECOND, () => [
+    alerter.outcome({ outcome: 'answered', service: 'other', on: { key: keyOf(GPT) } }),
+    switchOver(),
+  ]);
   await pass(HOUR);
   expect(sent.map(({ count }) => count)).toEqual([1, 1, 1, 47]);
 });

@@ -167,7 +167,8 @@ test('apps that share a server but alert elsewhere keep their own groups', async
 test('a switch that one replica has found routine is routine on the next', async () => {
   const [first] = startReplicas(1);
   for (const session of 'abcd') {
-    for (const route of [GPT, CLAUDE]) first.alerter.answered('bot', keyOf(route));
+    for (const route of [GPT, CLAUDE])
+      first.alerter.outcome({ outcome: 'answered', service: 'bot', on: { key: keyOf(route) } });
     first.signal('switch', { session });
     await flush([first]);
   }

@@ -214,6 +214,7 @@ test('a finding holds its routes, ids and reason, and nothing else', () => {
       session: 's1',
       traceId: answer.spanContext().traceId,
       spanId: idOf(answer),
+      time: new Date(answer.endTime[0] * 1e3 + answer.endTime[1] / 1e6).toISOString(),
       from: { provider: 'openai', model: 'gpt-4o' },
       to: { provider: 'anthropic', model: 'claude-haiku-4-5-20251001' },
       reason: 'rate_limit',
