@@ -19,6 +19,7 @@ Server (each flag beats its variable, such as FALLBACK_ALERT_GRPC_LISTEN):
   --forward-ca-file FILE    the certificates to trust there
   --forward-cert-file FILE  a client certificate to show there
   --forward-key-file FILE   and its key
+  --state-dir FOLDER        keep state here, so that it survives a restart
 
 Secrets (variables only; add _FILE to the name to read one from a file):
   FALLBACK_ALERT_BEARER_TOKEN     the token that clients must send
@@ -29,10 +30,10 @@ ${settingsUsage}`;
 const STOP_SIGNALS = ['SIGTERM', 'SIGINT'] as const;
 
 export async function run(args: string[]): Promise<number> {
-  const { values } = parseArgs({ args, options: { ...serveFlags, ...settingFlags } });
+  const { values } = parseArgs({ args, options: { ...serveFlags, ...settingFlags, 'state-dir': { type: 'string' } } });
   const { settings, problems } = resolveServeSettings(values);
   if (problems.length > 0) throw new UsageError(problems.join(' '));
-  const config = await configFromFlags(values);
+  const config = await configFromFlags(values, { stateDir: values['state-dir'] });
 
   const server = await startServer(settings, (onMarker) => createStage(config, onMarker), config.log);
   const stopped = stopSignal();
