@@ -42,10 +42,15 @@ function resourceSpansOf(trace: Fields): Fields[] {
       attributes: tags.map(attributeOf),
       events: list(span.logs, 'logs').map(eventOf),
     };
-    const service = attributeOf({ key: 'service.name', value: isRecord(process) ? process.serviceName : undefined });
     const scope = { name: find(tags, 'otel.scope.name') ?? find(tags, 'otel.library.name') };
-    return { resource: { attributes: [service] }, scopeSpans: [{ scope, spans: [converted] }] };
+    return { resource: resourceOf(process), scopeSpans: [{ scope, spans: [converted] }] };
   });
+}
+
+/** Jaeger calls a resource a process, and keeps all its attributes but the service's name as tags. */
+function resourceOf(process: unknown): Fields {
+  const { serviceName, tags } = isRecord(process) ? process : ({} as Fields);
+  return { attributes: [{ key: 'service.name', value: serviceName }, ...list(tags, 'tags')].map(attributeOf) };
 }
 
 /** Links are references too, but of another type or into another trace. */

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { BinaryWriter } from '@bufbuild/protobuf/wire';
-import { MARKER_NAME, SCOPE_NAME } from '../common/names.ts';
+import { ENVIRONMENT_KEYS, MARKER_NAME, SCOPE_NAME } from '../common/names.ts';
 import type { Marker } from '../model/span.ts';
 import { writeAttributes } from './attributes.ts';
 import { REQUEST, RESOURCE, RESOURCE_SPANS, SCOPE, SCOPE_SPANS, SPAN } from './fields.ts';
@@ -9,18 +9,31 @@ const KIND_INTERNAL = 1;
 /** Sampled, and the parent is known not to be remote. */
 const FLAGS = 0x101;
 
-/** A protobuf export request with a zero-length child span for each marker, under its parent's service. */
+/** A protobuf export request with a zero-length child span for each marker, under its parent's service and environment. */
 export function encodeMarkers(markers: readonly Marker[]): Buffer {
   const writer = new BinaryWriter();
-  for (const service of new Set(markers.map((marker) => marker.service))) {
+  for (const group of byResource(markers)) {
+    const [{ service, environment }] = group;
     writer.uint32(REQUEST.resourceSpans).fork().uint32(RESOURCE_SPANS.resource).fork();
     writeAttributes(writer, RESOURCE.attributes, { 'service.name': service });
+    if (environment) writeAttributes(writer, RESOURCE.attributes, { [ENVIRONMENT_KEYS[0]]: environment });
     writer.join().uint32(RESOURCE_SPANS.scopeSpans).fork();
     writer.uint32(SCOPE_SPANS.scope).fork().uint32(SCOPE.name).string(SCOPE_NAME).join();
-    for (const marker of markers) if (marker.service === service) writeMarker(writer, marker);
+    for (const marker of group) writeMarker(writer, marker);
     writer.join().join();
   }
   return Buffer.from(writer.finish());
+}
+
+function byResource(markers: readonly Marker[]): Iterable<[Marker, ...Marker[]]> {
+  const groups = new Map<string, [Marker, ...Marker[]]>();
+  for (const marker of markers) {
+    const key = JSON.stringify([marker.service, marker.environment]);
+    const group = groups.get(key);
+    if (group) group.push(marker);
+    else groups.set(key, [marker]);
+  }
+  return groups.values();
 }
 
 function writeMarker(writer: BinaryWriter, { traceId, spanId, endMs, attributes }: Marker): void {

@@ -17,6 +17,7 @@ export interface Wanted {
 // A resource or scope may come after its spans on the wire, so these are filled in as they turn up.
 export interface ResourceFrame extends Frame {
   service: string;
+  environment: string | undefined;
 }
 
 export interface ScopeFrame extends Frame {
@@ -119,6 +120,10 @@ export class ProtobufSpan implements ArrivedSpan, Frame {
 
   get service(): string {
     return this.parent.parent.service;
+  }
+
+  get environment(): string | undefined {
+    return this.parent.parent.environment;
   }
 
   get startMs(): number {

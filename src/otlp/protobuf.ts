@@ -1,4 +1,4 @@
-import { UNKNOWN_SERVICE } from '../common/names.ts';
+import { ENVIRONMENT_KEYS, UNKNOWN_SERVICE } from '../common/names.ts';
 import { messageOf } from '../common/text.ts';
 import type { Interest } from '../model/span.ts';
 import { Attributes, readText } from './attributes.ts';
@@ -38,22 +38,30 @@ export function readProtobufSpans(data: Buffer, wanted: Wanted): ProtobufSpan[] 
 function scanResourceSpans(wire: Wire, wanted: Wanted, spans: ProtobufSpan[]): void {
   const head = wire.pos;
   const end = wire.enter(wire.len);
-  const resource: ResourceFrame = { head, start: wire.pos, end, parent: undefined, service: UNKNOWN_SERVICE };
+  const resource: ResourceFrame = {
+    head,
+    start: wire.pos,
+    end,
+    parent: undefined,
+    service: UNKNOWN_SERVICE,
+    environment: undefined,
+  };
   for (let tag = wire.next(end); tag; tag = wire.next(end)) {
     if (tag === RESOURCE_SPANS.scopeSpans) scanScopeSpans(wire, resource, wanted, spans);
-    else if (tag === RESOURCE_SPANS.resource) resource.service = readService(wire, end) ?? resource.service;
+    else if (tag === RESOURCE_SPANS.resource) scanResource(wire, resource);
     else wire.pass(tag, end);
   }
 }
 
-function readService(wire: Wire, outerEnd: number): string | undefined {
+function scanResource(wire: Wire, resource: ResourceFrame): void {
   const head = wire.pos;
-  checkAttributes(wire, outerEnd, RESOURCE.attributes);
+  checkAttributes(wire, resource.end, RESOURCE.attributes);
   wire.pos = head;
-  const end = wire.enter(outerEnd);
-  const service = new Attributes(wire, wire.pos, end, RESOURCE.attributes).text('service.name');
+  const end = wire.enter(resource.end);
+  const attributes = new Attributes(wire, wire.pos, end, RESOURCE.attributes);
+  resource.service = attributes.text('service.name') ?? resource.service;
+  resource.environment = ENVIRONMENT_KEYS.map((key) => attributes.text(key)).find(Boolean) ?? resource.environment;
   wire.pos = end;
-  return service;
 }
 
 function scanScopeSpans(wire: Wire, parent: ResourceFrame, wanted: Wanted, spans: ProtobufSpan[]): void {

@@ -7,7 +7,10 @@ const read = (traces: unknown) => readJsonSpans(jaegerToOtlp(traces));
 
 function readSpans(...spans: object[]) {
   const defaults = { traceID: 'a1', spanID: 'b2', startTime: 1e15, duration: 1500, processID: 'p1' };
-  const processes = { p1: { serviceName: 'gateway' }, p2: { serviceName: 'agent' } };
+  const processes = {
+    p1: { serviceName: 'gateway' },
+    p2: { serviceName: 'agent', tags: [{ key: 'deployment.environment', type: 'string', value: 'staging' }] },
+  };
   return read([{ spans: spans.map((span) => ({ ...defaults, ...span })), processes }]);
 }
 
@@ -37,6 +40,10 @@ describe("Jaeger's JSON", () => {
 
   it("restores an id's leading zeros", () => {
     expect(readSpans({})).toMatchObject([{ traceId: `${'0'.repeat(30)}a1`, spanId: '00000000000000b2' }]);
+  });
+
+  it("finds the environment among a process's tags", () => {
+    expect(readSpans({}, { processID: 'p2' }).map(({ environment }) => environment)).toEqual([undefined, 'staging']);
   });
 
   it('does not take a link for the parent', () => {

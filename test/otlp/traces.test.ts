@@ -26,6 +26,15 @@ describe.each([
     expect(traces.annotate(annotation({ 'fallback.active': false }))).toBeDefined();
   });
 
+  it.each([
+    [{}, undefined],
+    [{ 'deployment.environment': 'old' }, 'old'],
+    [{ 'deployment.environment': 'old', 'deployment.environment.name': 'new' }, 'new'],
+    [{ 'deployment.environment': 'old', 'deployment.environment.name': '' }, 'old'],
+  ])('with the resource %j is from the environment %s', (resource, environment) => {
+    expect(read(print(request([span()], { resource })), format).spans[0].environment).toBe(environment);
+  });
+
   it('may be empty', () => {
     expect(read(Buffer.alloc(0), format).spans).toEqual([]);
   });
@@ -131,6 +140,17 @@ describe('encodeMarkers', () => {
       },
     ]);
     expect(attributesOf(spans[0])).toEqual(one.attributes);
+  });
+
+  it('keeps the environments of one service apart', () => {
+    const staging = { ...one, environment: 'staging' };
+    const { resourceSpans } = decode(encodeMarkers([staging, one, staging]));
+    expect(
+      resourceSpans.map(({ resource, scopeSpans }) => [attributesOf(resource), scopeSpans[0].spans.length]),
+    ).toEqual([
+      [{ 'service.name': 'one', 'deployment.environment.name': 'staging' }, 2],
+      [{ 'service.name': 'one' }, 1],
+    ]);
   });
 
   it('gives a marker the same id each time, and another marker another', () => {

@@ -98,8 +98,8 @@ export function span({ attributes = {}, startMs = Date.now(), endMs = startMs + 
   };
 }
 
-export function request(spans, { service = 'support-bot', scope = 'app' } = {}) {
-  const resource = { attributes: pairs({ 'service.name': service }) };
+export function request(spans, { service = 'support-bot', scope = 'app', resource: others = {} } = {}) {
+  const resource = { attributes: pairs({ 'service.name': service, ...others }) };
   return { resourceSpans: [{ resource, scopeSpans: [{ scope: { name: scope }, spans }] }] };
 }
 
