@@ -3,12 +3,19 @@ import type { SpanView } from '../model/span.ts';
 import { findIn, firstText, keysUnder, text } from './attributes.ts';
 import { outcomeOf } from './failure.ts';
 import { genAiCall, readGenAi } from './gen-ai.ts';
+import { usageKeys, usageOf } from './usage.ts';
 
 /** The AI SDK names no session key. These are what people call it in their metadata or runtime context. */
 const SESSION_KEYS = keysUnder(
   ['ai.telemetry.metadata.', 'ai.settings.context.'],
   ['sessionId', 'session_id', 'conversationId', 'threadId', 'chatId'],
 );
+const USAGE = usageKeys('ai.usage.', {
+  input: ['inputTokens', 'promptTokens', 'tokens'],
+  output: ['outputTokens', 'completionTokens'],
+  cacheRead: ['cachedInputTokens', 'inputTokenDetails.cacheReadTokens'],
+  cacheWrite: ['inputTokenDetails.cacheWriteTokens'],
+});
 const GEN_AI_SCOPE = 'gen_ai';
 
 /** Providers that file their metadata under their own name. Others borrow the name of the API that they speak. */
@@ -38,6 +45,7 @@ function readOperation(span: SpanView, operation: string): SpanFacts {
     call.finishReason = text(span, 'ai.response.finishReason');
     call.outcome = outcomeOf(span, call.finishReason);
   }
+  call.usage = usageOf(span, USAGE) ?? call.usage;
   call.responseProvider = answeringProvider(span, call.provider);
   return { session, agent, call };
 }

@@ -31,3 +31,17 @@ export function keysUnder(prefixes: readonly string[], names: readonly string[])
   // A string that has been a property name is faster to look up than one that was only joined.
   return Object.keys(Object.fromEntries(keys));
 }
+
+/** The first of these attributes that is a number from zero up, written as one or as text. */
+export function firstAmount(span: SpanView, keys: readonly string[]): number | undefined {
+  for (const key of keys) {
+    const found = amount(span.get(key));
+    if (found !== undefined) return found;
+  }
+  return undefined;
+}
+
+export function amount(value: unknown): number | undefined {
+  const number = (typeof value === 'string' && value !== '') || typeof value === 'bigint' ? Number(value) : value;
+  return typeof number === 'number' && number >= 0 && number <= Number.MAX_SAFE_INTEGER ? number : undefined;
+}

@@ -2,6 +2,9 @@ import type { CallFacts, Dialect, SpanFacts } from '../model/dialect.ts';
 import type { SpanView } from '../model/span.ts';
 import { text } from './attributes.ts';
 import { outcomeOf } from './failure.ts';
+import { costOf, GEN_AI_USAGE, usageOf } from './usage.ts';
+
+const COST_KEYS = ['gen_ai.usage.cost'];
 
 const NOT_A_CALL = /agent|tool|workflow|chain|step|task|retriev|memory|plan|guard|handoff|eval|count/i;
 const OTHER_WORK: readonly [RegExp, string][] = [
@@ -31,6 +34,7 @@ function finishReasonOf(span: SpanView): string | undefined {
 export function genAiCall(span: SpanView, operation: string | undefined): CallFacts {
   const finishReason = finishReasonOf(span);
   const port = span.get('server.port');
+  const usage = usageOf(span, GEN_AI_USAGE);
   return {
     outcome: outcomeOf(span, finishReason),
     provider: text(span, 'gen_ai.provider.name') ?? text(span, 'gen_ai.system'),
@@ -40,6 +44,8 @@ export function genAiCall(span: SpanView, operation: string | undefined): CallFa
     port: port === undefined ? undefined : Number(port),
     work: workOf(operation),
     finishReason,
+    usage,
+    costUsd: usage && costOf(span, COST_KEYS),
   };
 }
 

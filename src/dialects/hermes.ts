@@ -2,6 +2,8 @@ import type { Dialect } from '../model/dialect.ts';
 import type { SpanView } from '../model/span.ts';
 import { text } from './attributes.ts';
 import { genAiCall } from './gen-ai.ts';
+import { OPEN_INFERENCE_USAGE } from './openinference.ts';
+import { usageOf } from './usage.ts';
 
 const AGENT = 'hermes-agent';
 
@@ -28,9 +30,11 @@ export const hermes: Dialect = {
     call.provider ??= text(span, 'llm.provider');
     call.requestModel ??= text(span, 'llm.model_name');
     call.finishReason ??= text(span, 'llm.response.finish_reason');
+    call.usage = usageOf(span, OPEN_INFERENCE_USAGE) ?? call.usage;
     const source = text(span, 'hermes.query_source');
     // Titles and compression share the session, on models of their own.
     if (source === 'auxiliary') call.work = 'auxiliary';
+    else call.oneLoop = source !== 'subagent';
     // Naming the agent here spares the wait for the turn's root, which may be an hour away.
     return { call, platform, agent: source === 'subagent' ? source : AGENT };
   },

@@ -2,8 +2,10 @@ import type { CallFacts, Dialect, SpanFacts } from '../model/dialect.ts';
 import type { SpanView } from '../model/span.ts';
 import { findIn, text } from './attributes.ts';
 import { genAiCall } from './gen-ai.ts';
+import { costOf } from './usage.ts';
 
 const DEFAULT_NAMES = new Set(['litellm_request', 'Received Proxy Server Request']);
+const COST_KEYS = ['gen_ai.cost.total_cost', 'litellm.cost.total'];
 /** In the text of a Python dictionary. */
 const SESSION = /['"](?:litellm_)?session_id['"]: ['"]([^'"]+)['"]/;
 
@@ -11,6 +13,7 @@ const SESSION = /['"](?:litellm_)?session_id['"]: ['"]([^'"]+)['"]/;
 function readRequest(span: SpanView, operation: string): SpanFacts {
   const call = genAiCall(span, operation);
   call.provider ??= text(span, 'error.llm_provider');
+  call.costUsd ??= costOf(span, COST_KEYS);
   // The router refused the request, and the model named is a group: there was a failure, but of no known route.
   if (call.provider === undefined && text(span, 'error.type')?.startsWith('Router')) call.requestModel = undefined;
   const isProxy = text(span, 'metadata.user_api_key_request_route') !== undefined;

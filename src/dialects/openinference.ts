@@ -4,10 +4,18 @@ import { findIn, text } from './attributes.ts';
 import { outcomeOf } from './failure.ts';
 import { genAiCall } from './gen-ai.ts';
 import { langChainResponseModel, langChainStep } from './langchain.ts';
+import { costOf, usageKeys, usageOf } from './usage.ts';
 
 const LANGCHAIN = '@arizeai/openinference-instrumentation-langchain';
 const LANGCHAIN_PYTHON = 'openinference.instrumentation.langchain';
 const REQUEST_MODEL = /"model(?:_name|_id)?": ?"([^"\\]+)"/;
+const COST_KEYS = ['llm.cost.total'];
+export const OPEN_INFERENCE_USAGE = usageKeys('llm.token_count.', {
+  input: ['prompt'],
+  output: ['completion'],
+  cacheRead: ['prompt_details.cache_read'],
+  cacheWrite: ['prompt_details.cache_write'],
+});
 
 function readCall(span: SpanView, isLangChain: boolean): CallFacts {
   const call = genAiCall(span, 'chat');
@@ -21,6 +29,8 @@ function readCall(span: SpanView, isLangChain: boolean): CallFacts {
     (isLangChain ? langChainResponseModel(span, 'output.value') : undefined) ??
     (named === call.requestModel ? undefined : named);
   call.finishReason ??= text(span, 'llm.finish_reason');
+  call.usage ??= usageOf(span, OPEN_INFERENCE_USAGE);
+  call.costUsd ??= costOf(span, COST_KEYS);
   // The JavaScript instrumentations set OK on every answer. A stream that the caller dropped gets no status.
   const dropped = span.status === 'unset' && !call.finishReason && span.scope.startsWith('@arizeai/');
   if (dropped && call.outcome === 'answered' && span.get('llm.token_count.total') === undefined)

@@ -115,7 +115,8 @@ export class SpanReader {
       after: after && { provider: bounded(after.provider), model: bounded(after.model), reason: after.reason },
       needsParent: call.needsParent,
       oneLoop: call.oneLoop,
-      brokeOff: call.brokeOff,
+      // Only an answer that has begun has tokens to count.
+      brokeOff: call.outcome === 'failed' && (call.brokeOff ?? (call.usage?.output ?? 0) > 0),
       usage: call.usage,
       costUsd: call.costUsd,
     };
