@@ -1,14 +1,20 @@
 /** Describes one kind of record. Records are plain JSON data, since replicas may share them. */
 export interface TableSpec<T extends object> {
+  /** A state opens each name once. */
   readonly name: string;
   /** The most records kept in memory. Those not used lately go first. */
   readonly limit: number;
   /** A record that nobody updates for this long is forgotten. */
   readonly idleMs: number;
+  /** Set for a table whose keys are given to `watch`. Redis keeps such records together, to read them in one command. */
+  readonly watched?: boolean;
+  /** Set for records that a crash must not lose. A state folder saves them at once, and the others within a second. */
+  readonly urgent?: boolean;
   create(): T;
   /**
    * Opens what Redis format 1 holds, for a key that has no record of today's format. `table` was the table's name then,
-   * and `keyOf` gives the old key where it differs. Without this, the table starts empty.
+   * and `keyOf` gives the old key where it differs. Only the first key to ask for an old record gets it. Without this, the
+   * table starts empty.
    */
   readonly format1?: { readonly table: string; keyOf?(key: string): string; upgrade(record: unknown): T };
   /** Told of a record that made room for another, when the state is this process's alone. */
@@ -34,14 +40,26 @@ export interface Table<T extends object> {
   forget?(key: string): void;
   /** The record as this process last saw it. */
   peek(key: string): Readonly<T> | undefined;
+  /**
+   * Calls `listener` when the record turns up with changes that this process did not make: soon after the start, for one
+   * from before a restart, and within 27 seconds of another replica's change. `peek` then gives the new record.
+   */
+  watch(key: string, listener: () => void): void;
 }
 
-/** Where lanes, throttles, summaries and outboxes live. The rules that change them never know which kind it is. */
+/** Where lanes, throttles, incidents and outboxes live. The rules that change them never know which kind it is. */
 export interface State {
   /** Other replicas change the records too, so work may turn up that this process never queued. */
   readonly shared: boolean;
+  /** Records outlive this process as things stand: Redis is in reach, or the state folder takes writes. */
+  readonly durable: boolean;
   table<T extends object>(spec: TableSpec<T>): Table<T>;
-  /** Resolves once every update so far, and every update that their `done` callbacks started, has finished. */
+  /**
+   * Resolves once every update so far, and every update that their `done` callbacks started, has finished and is
+   * stored. It does not wait for later updates.
+   */
   settled(): Promise<void>;
+  /** Stores what it can without waiting, for a process that is exiting. True if every update so far outlives it. */
+  saveAtExit(): boolean;
   close(): Promise<void>;
 }

@@ -72,6 +72,10 @@ export class RedisTable<T extends object> implements Table<T> {
     return this.#mirrors.peek(key)?.record;
   }
 
+  watch(key: string, listener: () => void): void {
+    this.update(key, () => {}, listener);
+  }
+
   update<R>(key: string, change: (record: T) => R, done: (result: R) => void): void {
     const { link } = this.#parts;
     const update = { change, done };

@@ -19,6 +19,10 @@ export function createRedisState(settings: RedisSettings, log: Log): State {
 
   return {
     shared: true,
+    get durable() {
+      return !link.offline;
+    },
+    saveAtExit: () => !link.offline && isIdle(),
     table(spec) {
       const table = new RedisTable(spec, { link, prefix, log, onIdle });
       tables.push(table);
