@@ -19,7 +19,8 @@ Server (each flag beats its variable, such as FALLBACK_ALERT_GRPC_LISTEN):
   --forward-ca-file FILE    the certificates to trust there
   --forward-cert-file FILE  a client certificate to show there
   --forward-key-file FILE   and its key
-  --state-dir FOLDER        keep state here, so that it survives a restart
+  --state-dir FOLDER        keep state over a restart, and spool requests there while the upstream is down
+  --spool-max-mib N         the spool's limit, or 0 for no spool; default 1024
 
 Secrets (variables only; add _FILE to the name to read one from a file):
   FALLBACK_ALERT_BEARER_TOKEN     the token that clients must send
@@ -30,7 +31,7 @@ ${settingsUsage}`;
 const STOP_SIGNALS = ['SIGTERM', 'SIGINT'] as const;
 
 export async function run(args: string[]): Promise<number> {
-  const { values } = parseArgs({ args, options: { ...serveFlags, ...settingFlags, 'state-dir': { type: 'string' } } });
+  const { values } = parseArgs({ args, options: { ...serveFlags, ...settingFlags } });
   const { settings, problems } = resolveServeSettings(values);
   if (problems.length > 0) throw new UsageError(problems.join(' '));
   const config = await configFromFlags(values, { stateDir: values['state-dir'] });
@@ -53,13 +54,13 @@ function stopSignal(): Promise<unknown> {
   });
 }
 
-function summary({ http, grpc }: Server, { tls, forward }: ServeSettings, config: Config): string {
+function summary({ http, grpc, spoolPath }: Server, { tls, forward }: ServeSettings, config: Config): string {
   const chats = config.telegram?.chats.map(({ id, threadId }) => (threadId ? `${id}:${threadId}` : id));
   const channels = [chats && `Telegram (${chats.join(', ')})`, config.webhookUrl && 'a webhook'].filter(Boolean);
   return [
     `Listening on ${tls ? 'https' : 'http'}://${addressLabel(http)} (OTLP/HTTP)`,
     grpc ? ` and ${addressLabel(grpc)} (OTLP/gRPC). ` : ', with gRPC off. ',
-    forward ? `Forwarding to ${forward.url}. ` : 'Not forwarding. ',
+    forward ? `Forwarding to ${forward.url}${spoolPath ? ` with a spool in ${spoolPath}` : ''}. ` : 'Not forwarding. ',
     channels.length > 0 ? `Alerting to ${channels.join(' and ')}.` : 'Not alerting: no chat or webhook is set.',
   ].join('');
 }

@@ -18,6 +18,16 @@ export interface Export {
   readonly body: Buffer;
 }
 
+/** Where requests go once the stage has read them. */
+export interface Forwarder {
+  /**
+   * Resolves to the response's body, in the request's format, once the client may let go of the request.
+   *
+   * @throws Refusal
+   */
+  send(request: Export): Promise<Buffer>;
+}
+
 /** Why a request was not accepted, in HTTP's terms. The message goes to the client. */
 export class Refusal extends Error {
   readonly status: number;
@@ -44,7 +54,7 @@ export class Refusal extends Error {
   }
 }
 
-/** The upstream's refusal, passed on. Its message may quote the spans, so it is not for the log. */
+/** A failure to forward, which has been logged already. Its message may quote the spans, so it is not for the log. */
 export class UpstreamRefusal extends Refusal {}
 
 const GRPC_UNKNOWN = 2;

@@ -2,28 +2,27 @@ import { messageOf } from '../common/text.ts';
 import type { Log } from '../model/log.ts';
 import type { Marker } from '../model/span.ts';
 import { encodeMarkers } from '../otlp/markers.ts';
-import { Refusal } from './exchange.ts';
-import type { Upstream } from './upstream.ts';
+import { Backoff } from './backoff.ts';
+import { type Forwarder, Refusal } from './exchange.ts';
 
 const MAX_QUEUED = 10_000;
 const MAX_BATCH = 512;
 const GATHER_MS = 200;
 const FIRST_RETRY_MS = 1_000;
 const LONGEST_RETRY_MS = 30_000;
-const LONGEST_RETRY_AFTER_MS = 300_000;
 
 /** Sends marker spans to the upstream. No client holds a copy of them, so the retrying is ours. */
 export class MarkerQueue {
   readonly counts = { sent: 0, dropped: 0 };
-  readonly #upstream: Pick<Upstream, 'send'>;
+  readonly #upstream: Forwarder;
   readonly #log: Log;
   /** A batch stays here until its fate is known. */
   readonly #queue: Marker[] = [];
-  #retryMs = FIRST_RETRY_MS;
+  readonly #backoff = new Backoff(FIRST_RETRY_MS, LONGEST_RETRY_MS);
   #timer: NodeJS.Timeout | undefined;
   #sending: Promise<void> | undefined;
 
-  constructor(upstream: Pick<Upstream, 'send'>, log: Log) {
+  constructor(upstream: Forwarder, log: Log) {
     this.#upstream = upstream;
     this.#log = log;
   }
@@ -69,19 +68,13 @@ export class MarkerQueue {
         await this.#upstream.send({ telemetry: 'traces', format: 'protobuf', gzip: false, body: encodeMarkers(batch) });
         this.counts.sent += batch.length;
       } catch (error) {
-        if (error instanceof Refusal && error.retryable) return this.#backOff(error);
+        if (error instanceof Refusal && error.retryable) return this.#backoff.after(error);
         this.#drop(batch.length, messageOf(error));
       }
       this.#queue.splice(0, batch.length);
-      this.#retryMs = FIRST_RETRY_MS;
+      this.#backoff.reset();
     }
     return GATHER_MS;
-  }
-
-  #backOff({ retryAfterSeconds = 0 }: Refusal): number {
-    const delayMs = Math.max(this.#retryMs, Math.min(retryAfterSeconds * 1000, LONGEST_RETRY_AFTER_MS));
-    this.#retryMs = Math.min(this.#retryMs * 2, LONGEST_RETRY_MS);
-    return delayMs;
   }
 
   #drop(count: number, why: string): void {

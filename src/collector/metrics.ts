@@ -2,10 +2,12 @@ import type { Metric } from '../model/metric.ts';
 import type { MarkerQueue } from './marker-queue.ts';
 import type { Receiver } from './receiver.ts';
 import type { Relay } from './relay.ts';
+import type { Spool } from './spool/spool.ts';
+
+const single = (value: number): Metric['points'] => [{ labels: {}, value }];
 
 /** The server's own metrics, beside the engine's. */
 export function serverMetrics(receiver: Receiver, relay: Relay, markers: MarkerQueue | undefined): Metric[] {
-  const single = (value: number): Metric['points'] => [{ labels: {}, value }];
   return [
     {
       name: 'fallback_alert.serve.requests',
@@ -30,7 +32,7 @@ export function serverMetrics(receiver: Receiver, relay: Relay, markers: MarkerQ
     },
     {
       name: 'fallback_alert.serve.markers',
-      description: 'Marker spans sent to the upstream, or dropped.',
+      description: 'Marker spans handed to the upstream or the spool, or dropped.',
       type: 'counter',
       points: Object.entries(markers?.counts ?? {}).map(([result, value]) => ({ labels: { result }, value })),
     },
@@ -39,6 +41,37 @@ export function serverMetrics(receiver: Receiver, relay: Relay, markers: MarkerQ
       description: 'Marker spans waiting for the upstream.',
       type: 'gauge',
       points: single(markers?.size ?? 0),
+    },
+  ];
+}
+
+export function spoolMetrics({ folder, maxBytes, counts }: Spool): Metric[] {
+  return [
+    {
+      name: 'fallback_alert.serve.spool_requests',
+      description: 'Requests on disk, waiting for the upstream.',
+      type: 'gauge',
+      points: single(folder.size),
+    },
+    {
+      name: 'fallback_alert.serve.spool_bytes',
+      description: 'The room that those requests take.',
+      type: 'gauge',
+      points: single(folder.bytes),
+    },
+    {
+      name: 'fallback_alert.serve.spool_limit_bytes',
+      description: 'The most room that they may take.',
+      type: 'gauge',
+      points: single(maxBytes),
+    },
+    {
+      name: 'fallback_alert.serve.spool_removed',
+      description: 'Requests that have left the spool: sent, refused for good by the upstream, or unreadable.',
+      type: 'counter',
+      points: counts.flatMap(([signal, results]) =>
+        Object.entries(results).map(([result, value]) => ({ labels: { signal, result }, value })),
+      ),
     },
   ];
 }

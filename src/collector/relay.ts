@@ -3,19 +3,18 @@ import type { Stage } from '../engine/stage.ts';
 import type { Log } from '../model/log.ts';
 import { OtlpError, OtlpTooLargeError } from '../otlp/error.ts';
 import { createTraceReader, type ReadTraces } from '../otlp/traces.ts';
-import { type Export, emptyResponse, Refusal, tooLarge } from './exchange.ts';
+import { type Export, emptyResponse, type Forwarder, Refusal, tooLarge } from './exchange.ts';
 import { deflate, inflate } from './gzip.ts';
-import type { Upstream } from './upstream.ts';
 
 /** Takes one request through the engine and on to the upstream. */
 export class Relay {
   readonly #stage: Stage;
-  readonly #upstream: Upstream | undefined;
+  readonly #upstream: Forwarder | undefined;
   readonly #log: Log;
   readonly #read: ReadTraces;
   #spans = 0;
 
-  constructor(stage: Stage, upstream: Upstream | undefined, log: Log) {
+  constructor(stage: Stage, upstream: Forwarder | undefined, log: Log) {
     this.#stage = stage;
     this.#upstream = upstream;
     this.#log = log;
@@ -28,8 +27,8 @@ export class Relay {
   }
 
   /**
-   * Resolves to the response's body once the upstream has accepted the request. The engine sees the spans first, so
-   * alerts do not depend on the upstream.
+   * Resolves to the response's body once the upstream, or the spool, has the request. The engine sees the spans first,
+   * so they alert even if the request is then refused.
    *
    * @throws Refusal
    */

@@ -7,20 +7,23 @@ import { listenGrpc } from './grpc.ts';
 import { listenHttp } from './http.ts';
 import type { Listener } from './listener.ts';
 import { MarkerQueue } from './marker-queue.ts';
-import { serverMetrics } from './metrics.ts';
+import { serverMetrics, spoolMetrics } from './metrics.ts';
 import { Receiver } from './receiver.ts';
 import { Relay } from './relay.ts';
 import type { ServeSettings } from './settings.ts';
+import { Spool } from './spool/spool.ts';
 import { Upstream } from './upstream.ts';
 
 /** With the engine's ten seconds, these fit in the thirty that Kubernetes gives by default. */
 const DRAIN_MS = 10_000;
-const LAST_MARKERS_MS = 5_000;
+const LAST_SENDS_MS = 5_000;
 
 export interface Server {
   /** With the real ports, where port 0 was asked for. */
   readonly http: Address;
   readonly grpc: Address | undefined;
+  /** Where requests wait while the upstream is down, if they can. */
+  readonly spoolPath: string | undefined;
   /** Finishes the requests in flight, then sends the last alerts and markers. Safe to call twice. */
   close(): Promise<void>;
 }
@@ -31,9 +34,11 @@ export async function startServer(
   log: Log,
 ): Promise<Server> {
   const upstream = settings.forward && new Upstream(settings.forward, log);
-  const markers = upstream && new MarkerQueue(upstream, log);
+  const spool = upstream && settings.spool && (await Spool.open(settings.spool, upstream, log));
+  const forwarder = spool ?? upstream;
+  const markers = forwarder && new MarkerQueue(forwarder, log);
   const stage = createStage((marker) => markers?.add(marker));
-  const relay = new Relay(stage, upstream, log);
+  const relay = new Relay(stage, forwarder, log);
   const receiver = new Receiver(relay, settings.token, log);
   const listeners: Listener[] = [];
   let closing: Promise<void> | undefined;
@@ -45,18 +50,31 @@ export async function startServer(
     for (const listener of listeners) listener.destroy();
     await stage.shutdown();
     const lastMarkers = markers?.close() ?? Promise.resolve();
-    await within(LAST_MARKERS_MS, lastMarkers);
+    await within(
+      LAST_SENDS_MS,
+      lastMarkers.then(() => spool?.paused()),
+    );
     await upstream?.close();
     await lastMarkers;
+    await spool?.close();
   }
 
   try {
-    const metrics = () => [...stage.metrics(), ...serverMetrics(receiver, relay, markers)];
+    const metrics = () => [
+      ...stage.metrics(),
+      ...serverMetrics(receiver, relay, markers),
+      ...(spool ? spoolMetrics(spool) : []),
+    ];
     const http = await listenHttp(settings, receiver, metrics);
     listeners.push(http);
     const grpc = settings.grpcListen && (await listenGrpc(settings.grpcListen, settings.tls, receiver));
     if (grpc) listeners.push(grpc);
-    return { http: http.address, grpc: grpc?.address, close: () => (closing ??= close()) };
+    return {
+      http: http.address,
+      grpc: grpc?.address,
+      spoolPath: spool?.folder.path,
+      close: () => (closing ??= close()),
+    };
   } catch (error) {
     await close();
     throw error;

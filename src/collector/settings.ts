@@ -8,6 +8,7 @@ import type { Address } from './address.ts';
 const LOOPBACK = '127.0.0.1';
 const HTTP_DEFAULT: Address = { host: LOOPBACK, port: 4318 };
 const GRPC_DEFAULT: Address = { host: LOOPBACK, port: 4317 };
+const SPOOL_MAX_MIB = 1024;
 /** They describe the body or the connection, which are ours to describe. */
 const OWN_HEADERS =
   /^(content-(type|length|encoding)|(accept|transfer)-encoding|connection|keep-alive|upgrade|expect)$/;
@@ -24,6 +25,8 @@ export const serveFlags = {
   'forward-ca-file': string,
   'forward-cert-file': string,
   'forward-key-file': string,
+  'state-dir': string,
+  'spool-max-mib': string,
 } as const;
 
 type Flag = keyof typeof serveFlags;
@@ -41,6 +44,12 @@ export interface ForwardSettings {
   readonly tls?: Partial<KeyPair> & { readonly ca?: Buffer };
 }
 
+export interface SpoolSettings {
+  /** The spool is a folder in this one. */
+  readonly stateDir: string;
+  readonly maxBytes: number;
+}
+
 export interface ServeSettings {
   readonly listen: Address;
   readonly grpcListen?: Address;
@@ -48,6 +57,7 @@ export interface ServeSettings {
   /** The bearer token that clients must show. */
   readonly token?: string;
   readonly forward?: ForwardSettings;
+  readonly spool?: SpoolSettings;
 }
 
 /** Any problem should stop the server: a default in its place could lose spans, or leave the port open. */
@@ -66,6 +76,7 @@ export function resolveServeSettings(
     tls: source.keyPair('tls-cert-file', 'tls-key-file'),
     token: source.secret('BEARER_TOKEN', undefined),
     forward: readForward(source, listen ?? HTTP_DEFAULT),
+    spool: readSpool(source),
   };
   return { settings, problems: source.problems };
 }
@@ -94,6 +105,18 @@ function readForward(source: ServeSource, listen: Address): ForwardSettings | un
     headers: readHeaders(source),
     tls: { ca, ...source.keyPair('forward-cert-file', 'forward-key-file') },
   };
+}
+
+function readSpool(source: ServeSource): SpoolSettings | undefined {
+  const stateDir = source.given('state-dir');
+  const text = source.given('spool-max-mib');
+  const mib = Number(text ?? SPOOL_MAX_MIB);
+  if (text !== undefined && !(mib >= 0 && Number.isFinite(mib))) {
+    return source.refuse('spool-max-mib', `is "${printable(text, 40)}". Write a number of MiB, such as 4096.`);
+  }
+  if (mib === 0) return undefined;
+  if (stateDir !== undefined) return { stateDir, maxBytes: Math.floor(mib * 2 ** 20) };
+  return text === undefined ? undefined : source.refuse('spool-max-mib', 'needs --state-dir too.');
 }
 
 /** The syntax of `OTEL_EXPORTER_OTLP_HEADERS`. A new line separates too, which suits a file. */

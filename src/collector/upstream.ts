@@ -5,7 +5,7 @@ import { printable } from '../common/text.ts';
 import type { Log } from '../model/log.ts';
 import { statusMessage } from '../otlp/status.ts';
 import { isLoopback } from './address.ts';
-import { CONTENT_TYPES, type Export, emptyResponse, formatOf, UpstreamRefusal } from './exchange.ts';
+import { CONTENT_TYPES, type Export, emptyResponse, type Forwarder, formatOf, UpstreamRefusal } from './exchange.ts';
 import type { ForwardSettings } from './settings.ts';
 
 const TIMEOUT_MS = 30_000;
@@ -13,8 +13,8 @@ const CONNECT_TIMEOUT_MS = 5_000;
 const MAX_CONNECTIONS = 128;
 const MAX_RESPONSE_BYTES = 2 ** 20;
 
-/** The OTLP/HTTP server that we forward to. It makes one attempt: retrying is the client's job, which has the data. */
-export class Upstream {
+/** The OTLP/HTTP server that we forward to. It makes one attempt: retrying is for whoever has the data. */
+export class Upstream implements Forwarder {
   readonly #settings: ForwardSettings;
   readonly #url: URL;
   readonly #dispatcher: Dispatcher;
@@ -81,7 +81,7 @@ export class Upstream {
     } catch (error) {
       const timedOut = abort.signal.aborted;
       const cause = timedOut ? `no answer in ${TIMEOUT_MS / 1000} s` : describe(error);
-      this.#log.warnOnce('upstream', `Cannot forward to ${this.#settings.url}: ${cause}. Clients are told to retry.`);
+      this.#log.warnOnce('upstream', `Cannot forward to ${this.#settings.url}: ${cause}.`);
       throw new UpstreamRefusal(timedOut ? 504 : 503, `The upstream cannot be reached: ${cause}.`);
     } finally {
       clearTimeout(timer);

@@ -52,6 +52,12 @@ describe('resolveServeSettings', () => {
     });
   });
 
+  it.each([
+    [{ 'state-dir': 'state' }, {}, { stateDir: 'state', maxBytes: 2 ** 30 }],
+    [{ 'spool-max-mib': '0.5' }, { FALLBACK_ALERT_STATE_DIR: 'state' }, { stateDir: 'state', maxBytes: 2 ** 19 }],
+    [{ 'state-dir': 'state' }, { FALLBACK_ALERT_SPOOL_MAX_MIB: '0' }, undefined],
+  ])('reads the spool from %j %j', (flags, env, spool) => expect(settingsOf(flags, env).spool).toEqual(spool));
+
   const forward = 'https://backend.test';
   it.each([
     [{ listen: 'localhost' }, {}, 'Write HOST:PORT'],
@@ -63,6 +69,8 @@ describe('resolveServeSettings', () => {
     [{ forward }, { FALLBACK_ALERT_FORWARD_HEADERS: 'a=hunter2%0D%0Ab: c' }, 'Entry 1'],
     [{ forward }, { FALLBACK_ALERT_FORWARD_HEADERS: 'Content-Length=1' }, 'cannot be changed'],
     [{ forward, 'forward-ca-file': 'package.json' }, {}, 'no PEM certificate'],
+    [{ 'state-dir': 'state', 'spool-max-mib': '1GB' }, {}, 'a number of MiB'],
+    [{ 'spool-max-mib': '10' }, {}, 'needs --state-dir'],
     [{ 'tls-cert-file': 'cert.pem' }, {}, 'needs --tls-key-file'],
     [{}, { FALLBACK_ALERT_BEARER_TOKEN_FILE: 'hunter2' }, 'cannot be read (ENOENT)'],
   ])('names the problem with %j %j, and no secret', (flags, env, problem) => {

@@ -1,3 +1,6 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { Client, credentials, Metadata } from '@grpc/grpc-js';
 import { onTestFinished } from 'vitest';
 import { startServer } from '../../src/collector/server.ts';
@@ -8,6 +11,13 @@ import { encode } from './otlp.mjs';
 import { startUpstream } from './upstream.ts';
 
 const SERVICES = { traces: 'trace.v1.Trace', metrics: 'metrics.v1.Metrics', logs: 'logs.v1.Logs' };
+
+/** An empty folder, which goes with the test. Make it before the servers that use it, so that they stop first. */
+export function makeStateDir() {
+  const path = mkdtempSync(join(tmpdir(), 'fallback-alert-'));
+  onTestFinished(() => rmSync(path, { recursive: true, force: true }));
+  return path;
+}
 
 /** The server in this process, with the real engine and a recording upstream. All of it stops with the test. */
 export async function startTestServer({
@@ -39,6 +49,11 @@ export async function startTestServer({
     upstream,
     findings,
     warnings,
+    /** The value of one of the server's own metrics, by its name after `fallback_alert_serve_` and its labels. */
+    async metric(name) {
+      const lines = (await (await fetch(`${url}/metrics`)).text()).split('\n');
+      return Number(lines.find((line) => line.startsWith(`fallback_alert_serve_${name} `))?.split(' ')[1]);
+    },
     async post(body, { path = '/v1/traces', ...headers } = {}) {
       const response = await fetch(url + path, {
         method: 'POST',

@@ -1,0 +1,204 @@
+import { messageOf } from '../../common/text.ts';
+import type { Log } from '../../model/log.ts';
+import { Backoff } from '../backoff.ts';
+import { type Export, type Forwarder, Refusal, type Telemetry } from '../exchange.ts';
+import type { SpoolFile, SpoolFolder } from './folder.ts';
+import { JoinedRequest } from './joined-request.ts';
+
+const FIRST_RETRY_MS = 250;
+const LONGEST_RETRY_MS = 5_000;
+const MAX_JOINED = 1024;
+/** Failures after which a request may itself be the trouble: five minutes' worth if the upstream asks for a retry. */
+const SUSPECT_AFTER = { retryable: 60, other: 3 };
+/** A request that others have passed is tried again at gaps that double, for about eight hours in all. */
+const FIRST_REST_MS = 15_000;
+const MAX_RESTS = 11;
+
+/** How many requests have left the spool, by how they left. */
+export interface SpoolCounts {
+  sent: number;
+  refused: number;
+  unreadable: number;
+}
+
+export interface BacklogParts {
+  readonly folder: Pick<SpoolFolder, 'read' | 'remove'>;
+  readonly upstream: Forwarder;
+  readonly log: Log;
+}
+
+interface Entry {
+  readonly file: SpoolFile;
+  /** Whether the file reached the disk. */
+  readonly written: Promise<boolean>;
+  /** A send that began before the request was spooled, until its outcome has been used. */
+  attempt: Promise<unknown> | undefined;
+  failures: number;
+  rests: number;
+}
+
+/** Sends one signal's spooled requests to the upstream, oldest first and one at a time. */
+export class Backlog {
+  readonly counts: SpoolCounts = { sent: 0, refused: 0, unreadable: 0 };
+  readonly #parts: BacklogParts;
+  readonly #queue: Entry[] = [];
+  readonly #backoff = new Backoff(FIRST_RETRY_MS, LONGEST_RETRY_MS);
+  /**
+   * How many requests go as one. It grows while new ones arrive during a send, since one sender could otherwise never
+   * catch up with many clients and a distant upstream.
+   */
+  #joinCount = 1;
+  #retry: NodeJS.Timeout | undefined;
+  #sending: Promise<void> | undefined;
+  #stopped = false;
+
+  constructor(parts: BacklogParts) {
+    this.#parts = parts;
+  }
+
+  /** Nothing waits that a new request would overtake. */
+  get empty(): boolean {
+    return this.#queue.length === 0;
+  }
+
+  /**
+   * @param writing The request holds its place while its file is written, and leaves if that fails.
+   * @param attempt A send that has begun. It counts as the first, so that a slow upstream gets no second copy.
+   */
+  add(file: SpoolFile, writing: Promise<void> = Promise.resolve(), attempt?: Promise<unknown>): void {
+    const written = writing.then(
+      () => true,
+      () => false,
+    );
+    this.#queue.push({ file, written, attempt, failures: 0, rests: 0 });
+    this.#wake();
+  }
+
+  /** Resolves when all is sent, or the upstream has failed again. */
+  async paused(): Promise<void> {
+    await this.#sending;
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    clearTimeout(this.#retry);
+  }
+
+  #wake(): void {
+    if (this.#sending || this.#retry || this.#stopped || this.empty) return;
+    this.#sending = this.#sendAll().then((refusal) => {
+      this.#sending = undefined;
+      if (!refusal || this.#stopped) return this.#wake();
+      this.#retry = setTimeout(() => {
+        this.#retry = undefined;
+        this.#wake();
+      }, this.#backoff.after(refusal));
+    });
+  }
+
+  /** Resolves to the refusal that ended the run, if one did. */
+  async #sendAll(): Promise<Refusal | undefined> {
+    for (let head = this.#queue[0]; head && !this.#stopped; head = this.#queue[0]) {
+      const refusal = await this.#send(head, this.#queue.slice(1, this.#joinCount));
+      if (refusal && !(await this.#passOver(head, refusal))) return refusal;
+      this.#backoff.reset();
+    }
+    this.#joinCount = 1;
+    return undefined;
+  }
+
+  /** Sends `first`, and as many `followers` as can be joined to it. Resolves to the refusal if it has to wait. */
+  async #send(first: Entry, followers: readonly Entry[] = []): Promise<Refusal | undefined> {
+    const entries = [first];
+    try {
+      const request = await this.#read(first);
+      if (!request) return undefined;
+      const { attempt } = first;
+      first.attempt = undefined;
+      const joined = new JoinedRequest(request);
+      for (const follower of attempt ? [] : followers) {
+        const next = follower.attempt ? undefined : await this.#read(follower).catch(() => undefined);
+        if (!next || !joined.add(next)) break;
+        entries.push(follower);
+      }
+      const waiting = this.#queue.length;
+      await (attempt ?? this.#parts.upstream.send(joined.toExport()));
+      if (this.#queue.length > waiting) this.#joinCount = Math.min(entries.length * 2, MAX_JOINED);
+      await this.#remove(entries, 'sent');
+      return undefined;
+    } catch (error) {
+      const refusal = error instanceof Refusal ? error : this.#diskFailed(error);
+      this.#joinCount = 1;
+      if (!isFinal(refusal, first.file.telemetry)) return refusal;
+      // Of several, any one may be at fault, or only their size. They are sent again singly.
+      if (entries.length === 1) await this.#giveUp(first, refusal);
+      return undefined;
+    }
+  }
+
+  /** `undefined` if there is nothing to send, and the entry has then left the queue. */
+  async #read(entry: Entry): Promise<Export | undefined> {
+    const written = await entry.written;
+    const request = written ? await this.#parts.folder.read(entry.file) : undefined;
+    if (written && !request) this.counts.unreadable++;
+    if (!request) this.#dequeue(entry);
+    return request;
+  }
+
+  /**
+   * A 403 or a 500 may be about the upstream, which is worth waiting for, or about this one request, which must not hold
+   * up the rest. Only another request's fate can tell. True if the upstream took one, and `head` has given way.
+   */
+  async #passOver(head: Entry, refusal: Refusal): Promise<boolean> {
+    const suspect = ++head.failures >= SUSPECT_AFTER[refusal.retryable ? 'retryable' : 'other'];
+    if (!suspect || this.#stopped || refusal.status === 429 || refusal.retryAfter !== undefined) return false;
+    // A different one each time, since the next in line may have the same fault.
+    const other = this.#queue[1 + (head.failures % Math.max(this.#queue.length - 1, 1))];
+    const { sent } = this.counts;
+    if (other) await this.#send(other);
+    if (this.counts.sent === sent) return false;
+    if (head.rests < MAX_RESTS) this.#rest(head);
+    else await this.#giveUp(head, refusal);
+    return true;
+  }
+
+  #rest(entry: Entry): void {
+    this.#dequeue(entry);
+    const requeue = (): void => {
+      this.#queue.push(entry);
+      this.#wake();
+    };
+    setTimeout(requeue, FIRST_REST_MS * 2 ** entry.rests++).unref();
+  }
+
+  async #giveUp(entry: Entry, { status }: Refusal): Promise<void> {
+    const { telemetry } = entry.file;
+    this.#parts.log.warnOnce(
+      `spool refused ${telemetry}`,
+      `Dropped a spooled request of ${telemetry}, which the upstream refuses for good with ${status}.`,
+    );
+    await this.#remove([entry], 'refused');
+  }
+
+  async #remove(entries: readonly Entry[], result: keyof SpoolCounts): Promise<void> {
+    await Promise.all(entries.map(({ file }) => this.#parts.folder.remove(file)));
+    for (const entry of entries) this.#dequeue(entry);
+    this.counts[result] += entries.length;
+  }
+
+  #dequeue(entry: Entry): void {
+    this.#queue.splice(this.#queue.indexOf(entry), 1);
+  }
+
+  #diskFailed(error: unknown): Refusal {
+    this.#parts.log.warnOnce('spool read', `Cannot read a spool file, and will try again: ${messageOf(error)}.`);
+    return new Refusal(500, 'The spool cannot be read.');
+  }
+}
+
+/** Whether no later attempt could go better. A key or an address can be mended, so what waits is kept for that. */
+function isFinal({ status }: Refusal, telemetry: Telemetry): boolean {
+  // Many backends, Jaeger among them, take nothing but traces.
+  if ([404, 405, 501].includes(status)) return telemetry !== 'traces';
+  return status < 500 && ![401, 402, 403, 407, 408, 429].includes(status);
+}
