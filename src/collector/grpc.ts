@@ -42,7 +42,7 @@ export function listenGrpc(address: Address, tls: ServeSettings['tls'], receiver
     // A reset stream also closes, which is all that the intake needs to know.
     stream.on('error', () => {});
     call(stream, headers, receiver)
-      .then((outcome) => respond(stream, outcome))
+      .then((outcome) => respond(stream, outcome, isGrpc(headers)))
       .catch(() => stream.destroy());
   });
   return listen(server, address, '--grpc-listen', () => {
@@ -55,7 +55,11 @@ async function call(
   headers: IncomingHttpHeaders,
   receiver: Receiver,
 ): Promise<Buffer | Refusal> {
-  const telemetry = headers[':method'] === 'POST' ? METHODS.get(headers[':path'] ?? '') : undefined;
+  if (!isGrpc(headers)) {
+    const problem = 'This port takes only gRPC: a POST with the type application/grpc. OTLP/HTTP has its own port.';
+    return receiver.turnAway(new Refusal(415, problem));
+  }
+  const telemetry = METHODS.get(headers[':path'] ?? '');
   if (!telemetry) return new Refusal(404, "No such method. This port takes OTLP's Export calls.");
   return receiver.receive({
     transport: 'grpc',
@@ -65,12 +69,16 @@ async function call(
     framing: PREFIX,
     open() {
       if (!/^application\/grpc(\+proto)?($|;)/.test(headers['content-type'] ?? '')) {
-        throw new Refusal(415, 'Content-Type must be application/grpc. OTLP/HTTP has its own port.');
+        throw new Refusal(415, 'The only message format supported is protobuf.');
       }
       const gzip = isGzip(headers['grpc-encoding']);
       return (body) => unframe(body, telemetry, gzip);
     },
   });
+}
+
+function isGrpc(headers: IncomingHttpHeaders): boolean {
+  return headers[':method'] === 'POST' && /^application\/grpc($|[+;])/.test(headers['content-type'] ?? '');
 }
 
 function unframe(body: Buffer, telemetry: Telemetry, gzip: boolean): Export {
@@ -82,10 +90,16 @@ function unframe(body: Buffer, telemetry: Telemetry, gzip: boolean): Export {
   return { telemetry, format: 'protobuf', gzip: compressed, body: body.subarray(PREFIX) };
 }
 
-function respond(stream: ServerHttp2Stream, outcome: Buffer | Refusal): void {
+function respond(stream: ServerHttp2Stream, outcome: Buffer | Refusal, inGrpc: boolean): void {
   if (stream.destroyed || stream.closed) return;
   const linger = setTimeout(() => stream.destroy(), LINGER_MS).unref();
   stream.once('close', () => clearTimeout(linger)).resume();
+  // gRPC tells of an error under the status 200, which any other client would take for success.
+  if (outcome instanceof Refusal && !inGrpc) {
+    stream.respond({ ':status': outcome.status, 'content-type': 'text/plain' });
+    if (stream.writable) stream.end(`${outcome.message}\n`);
+    return;
+  }
   if (outcome instanceof Refusal) {
     const { grpcCode: code, message, retryable } = outcome;
     const retryAfterSeconds = retryable ? outcome.retryAfterSeconds : undefined;

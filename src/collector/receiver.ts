@@ -55,6 +55,12 @@ export class Receiver {
     return outcome;
   }
 
+  /** For a request that is no export at all. Its sender's own log may never say why its spans go missing. */
+  turnAway(refusal: Refusal): Refusal {
+    this.#log.warnOnce('turned away', `Refused a request. ${refusal.message}`);
+    return refusal;
+  }
+
   async #relayed({ stream, framing, open }: Arrival): Promise<Buffer | Refusal> {
     try {
       const toExport = open();

@@ -62,6 +62,23 @@ describe('gRPC', () => {
     expect(upstream.requests).toEqual([]);
   });
 
+  it.each([
+    ['POST', '/v1/traces', 'application/x-protobuf'],
+    ['POST', '/opentelemetry.proto.collector.trace.v1.TraceService/Export', 'application/json'],
+    ['POST', '/opentelemetry.proto.collector.trace.v1.TraceService/Export', 'application/grpc-web'],
+    ['GET', '/healthz', undefined],
+    ['HEAD', '/', 'application/grpc'],
+  ])('answers 415 to %s %s as %s, which is not gRPC', async (method, path, type) => {
+    const { grpc, upstream, warnings } = await startTestServer({ env: { FALLBACK_ALERT_BEARER_TOKEN: 'unsent' } });
+    const session = connect(`http://127.0.0.1:${grpc.port}`);
+    const stream = session.request({ ':method': method, ':path': path, 'content-type': type });
+    if (method === 'POST') stream.end(encode(request([span()])));
+    const [headers] = await once(stream, 'response');
+    session.destroy();
+    expect([headers[':status'], upstream.requests]).toEqual([415, []]);
+    expect(warnings).toEqual([expect.stringContaining('OTLP/HTTP has its own port')]);
+  });
+
   it('asks for the bearer token', async () => {
     const { call } = await startTestServer({ env: { FALLBACK_ALERT_BEARER_TOKEN: 'open-sesame' } });
     expect((await call(request([span()]))).code).toBe(status.UNAUTHENTICATED);
