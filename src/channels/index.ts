@@ -5,10 +5,10 @@ import { loadHttp } from './http.ts';
 import { TelegramChannel } from './telegram.ts';
 import { WebhookChannel } from './webhook.ts';
 
-export function createChannels({ telegram, webhookUrl, channels }: ChannelSettings, log: Log): Channel[] {
+export function createChannels({ telegram, webhookUrl, webhookUrls, channels }: ChannelSettings, log: Log): Channel[] {
   const builtIn = [
     ...(telegram?.chats.map((chat) => new TelegramChannel(telegram, chat, log)) ?? []),
-    ...(webhookUrl ? [new WebhookChannel(webhookUrl)] : []),
+    ...(webhookUrl ? webhookUrls.map((url) => new WebhookChannel(url)) : []),
   ];
   if (builtIn.length > 0) void loadHttp();
   return [...builtIn, ...channels];

@@ -1,29 +1,37 @@
 import { hash } from 'node:crypto';
-import type { Alert, Channel, SendContext, SendResult } from '../model/channel.ts';
-import { isTemporary, networkProblem, postJson } from './http.ts';
+import type { Alert, Channel, RateLimit, SendContext, SendResult } from '../model/channel.ts';
+import { discordEndpoint, discordMessage } from './discord.ts';
+import { networkProblem, postJson } from './http.ts';
 import { escapeMarkup, withoutMentions } from './markup.ts';
+import { refusalOf } from './refusal.ts';
+
+/** Slack takes a message a second, and short bursts. */
+const USUAL_LIMIT = { messages: 3, perMs: 3000 };
+const DISCORD_LIMIT = { messages: 30, perMs: 60_000 };
 
 /** Posts each alert as JSON. `text`, `mrkdwn` and `unfurl_links` are for Slack, and `alert` is for programs. */
 export class WebhookChannel implements Channel {
   readonly name: string;
-  /** Slack takes a message a second, and short bursts. */
-  readonly limits = [{ messages: 3, perMs: 3000 }];
+  readonly limits: readonly RateLimit[];
   readonly #url: URL;
+  readonly #discord: URL | undefined;
 
   constructor(url: string) {
     this.#url = new URL(url);
+    this.#discord = discordEndpoint(this.#url);
+    this.limits = this.#discord ? [USUAL_LIMIT, DISCORD_LIMIT] : [USUAL_LIMIT];
     // The path is a secret. Its digest keeps two webhooks on one host from sharing a queue.
     this.name = `webhook ${this.#url.host} (${hash('sha256', url).slice(0, 8)})`;
   }
 
   async send(alert: Alert, { text, signal }: SendContext): Promise<SendResult> {
-    const body = { text: escapeMarkup(withoutMentions(text)), mrkdwn: false, unfurl_links: false, alert };
+    const usual = { text: escapeMarkup(withoutMentions(text)), mrkdwn: false, unfurl_links: false, alert };
+    // Discord ignores the usual fields, and a server whose path merely looks like Discord's needs them.
+    const body = this.#discord ? { ...usual, ...discordMessage(alert) } : usual;
     try {
-      const { status, retryAfterMs } = await postJson(this.#url, body, signal);
-      if (status >= 200 && status < 300) return { status: 'sent' };
-      const reason = `It answered HTTP ${status}.`;
-      if (isTemporary(status)) return { status: 'retry', reason, afterMs: retryAfterMs };
-      return { status: 'rejected', reason: `${reason} Check FALLBACK_ALERT_WEBHOOK_URL.` };
+      const reply = await postJson(this.#discord ?? this.#url, body, signal);
+      if (reply.status >= 200 && reply.status < 300) return { status: 'sent' };
+      return refusalOf(reply, this.#url, 'Check FALLBACK_ALERT_WEBHOOK_URL.');
     } catch (error) {
       return { status: 'retry', reason: `Cannot reach it (${networkProblem(error)}).` };
     }

@@ -23,8 +23,16 @@ export interface TelegramOptions {
 export interface FallbackAlertOptions {
   /** Where Telegram alerts go. */
   telegram?: TelegramOptions;
-  /** Also posts each alert as JSON. A Slack incoming webhook works. Default: `FALLBACK_ALERT_WEBHOOK_URL`. */
-  webhookUrl?: string;
+  /**
+   * One URL or several, each of which gets every alert as JSON. Slack's and Discord's webhook URLs work as they are.
+   * Default: `FALLBACK_ALERT_WEBHOOK_URL`.
+   */
+  webhookUrl?: string | readonly string[];
+  /**
+   * Alertmanager's base URL, or that of each member of a cluster. It gets the incidents and the undelivered questions.
+   * A user and password in the URL become basic authentication. Default: `FALLBACK_ALERT_ALERTMANAGER_URL`.
+   */
+  alertmanagerUrl?: string | readonly string[];
   /** Destinations of your own. */
   channels?: readonly Channel[];
   /** Least time between alerts for one session, at least 1. Default: `FALLBACK_ALERT_THROTTLE_SECONDS`, then 300. */

@@ -8,12 +8,13 @@ import type { FallbackAlertOptions } from './options.ts';
 import { readExpectedRoutes, readPrimaries } from './routes.ts';
 import { type Environment, SettingSource } from './source.ts';
 import { readTelegram } from './telegram.ts';
+import { readUrls, WEB } from './urls.ts';
+import { unknownVariables } from './variables.ts';
 
 const THROTTLE_SECONDS = { usual: 300, least: 1, most: 30 * 86_400 };
 const MAX_SESSIONS = { usual: 100_000, least: 1, most: 10_000_000 };
 const FLUSH_TIMEOUT_MS = { usual: 10_000, least: 1, most: 600_000 };
 const REDIS_PREFIX = 'fallback-alert';
-const WEB = ['https', 'http'];
 
 /** Everything that the engine runs on, checked, with defaults filled in. */
 export interface Config
@@ -27,15 +28,31 @@ export interface Config
   readonly log: Log;
   /** What is wrong with the settings, a sentence or two each. They hold no secret. */
   readonly problems: readonly string[];
+  /** What looks like a mistake, but is no reason for a command to fail. */
+  readonly warnings: readonly string[];
 }
+
+/** Overrides every setting that would send or store anything, for work that must leave no mark. */
+export const OFFLINE = {
+  telegram: undefined,
+  webhookUrls: [],
+  alertmanagerUrls: [],
+  channels: [],
+  redis: undefined,
+  stateDir: undefined,
+  onFinding: undefined,
+} as const satisfies Partial<Config>;
 
 export function resolveConfig(options: FallbackAlertOptions = {}, env: Environment = process.env): Config {
   const source = new SettingSource(env);
   const redisUrl = source.url('REDIS_URL', source.secret('REDIS_URL', options.redisUrl), ['redis', 'rediss']);
   const prefix = source.text('REDIS_PREFIX', options.redisPrefix) ?? REDIS_PREFIX;
+  const webhookUrls = readUrls(source, 'WEBHOOK_URL', options.webhookUrl);
   return {
     telegram: readTelegram(source, options.telegram ?? undefined),
-    webhookUrl: source.url('WEBHOOK_URL', source.secret('WEBHOOK_URL', options.webhookUrl), WEB),
+    webhookUrls,
+    webhookUrl: webhookUrls[0],
+    alertmanagerUrls: readUrls(source, 'ALERTMANAGER_URL', options.alertmanagerUrl),
     channels: readPlugins(source, 'channels', options.channels, 'send'),
     throttleMs: source.number('THROTTLE_SECONDS', options.throttleSeconds, THROTTLE_SECONDS) * 1000,
     alertOn: readKinds(source, options.alertOn),
@@ -59,6 +76,7 @@ export function resolveConfig(options: FallbackAlertOptions = {}, env: Environme
     meterProvider: options.meterProvider,
     log: createLog(options.logger, source.flag('DEBUG', options.debug)),
     problems: source.problems,
+    warnings: unknownVariables(env),
   };
 }
 

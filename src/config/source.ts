@@ -41,11 +41,14 @@ export class SettingSource {
     return range.usual;
   }
 
-  /** A URL may hold a secret, so a bad one is never quoted. */
-  url(name: string, text: string | undefined, schemes: readonly string[]): string | undefined {
+  /** A URL may hold a secret, so a bad one is never quoted. `which` picks it out of a list. */
+  url(name: string, text: string | undefined, schemes: readonly string[], which = ''): string | undefined {
     if (text === undefined) return undefined;
     if (URL.canParse(text) && schemes.includes(new URL(text).protocol.slice(0, -1))) return text;
-    return this.reject(name, `is not a URL that starts with ${schemes.map((one) => `${one}://`).join(' or ')}.`);
+    return this.reject(
+      name,
+      `${which}is not a URL that starts with ${schemes.map((one) => `${one}://`).join(' or ')}.`,
+    );
   }
 
   /** A value that may also come from the file that `<name>_FILE` names. Either option beats both variables. */

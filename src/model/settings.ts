@@ -19,8 +19,12 @@ export interface TelegramSettings {
 /** The checked settings that say where alerts go. */
 export interface ChannelSettings {
   readonly telegram?: TelegramSettings;
-  /** A valid http(s) URL. It may hold a secret. */
+  /** Valid http(s) URLs. They may hold secrets. */
+  readonly webhookUrls: readonly string[];
+  /** The first of `webhookUrls`. Without it, no webhook is used. */
   readonly webhookUrl?: string;
+  /** The base URL of each Alertmanager of a cluster. They may hold passwords. */
+  readonly alertmanagerUrls: readonly string[];
   readonly channels: readonly Channel[];
 }
 
@@ -48,8 +52,8 @@ export interface StateSettings {
 
 export type AlertResult = 'sent' | 'throttled' | 'grouped' | 'failed' | 'dropped';
 
-/** Counts what became of alerts, for the metrics. */
-export type CountAlert = (result: AlertResult, count?: number) => void;
+/** Counts what became of alerts, for the metrics. `retried` is an attempt that failed and will be made again. */
+export type CountAlert = (result: AlertResult | 'retried', count?: number) => void;
 
 /** The checked settings that say how spans are read. */
 export interface ReadSettings {
