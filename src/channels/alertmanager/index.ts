@@ -1,0 +1,97 @@
+import { isUndelivered } from '../../common/clarify-names.ts';
+import { detached } from '../../common/detached.ts';
+import { messageOf } from '../../common/text.ts';
+import { within } from '../../common/within.ts';
+import type { IncidentBoard } from '../../model/incident.ts';
+import type { Log } from '../../model/log.ts';
+import type { AlertSettings, ChannelSettings, CountAlert } from '../../model/settings.ts';
+import type { Signal } from '../../model/signal.ts';
+import { AlertmanagerApi } from './api.ts';
+import { Ledger } from './ledger.ts';
+import { Member } from './member.ts';
+
+/** The board announces its own changes. Those of other replicas, and from before a restart, are found by looking. */
+const LOOK_EVERY_MS = 10_000;
+
+type Settings = Pick<ChannelSettings, 'alertmanagerUrls'> &
+  Pick<AlertSettings, 'alertOn' | 'jaegerUrl'> & { readonly log: Log };
+
+/** `undefined` when no Alertmanager is set. */
+export function createAlertmanager(
+  settings: Settings,
+  board: IncidentBoard,
+  count: CountAlert,
+): AlertmanagerFeed | undefined {
+  return settings.alertmanagerUrls.length > 0 ? new AlertmanagerFeed(settings, board, count) : undefined;
+}
+
+/** Mirrors open incidents and undelivered questions into Alertmanager. The chat's throttles play no part in it. */
+export class AlertmanagerFeed {
+  readonly #settings: Settings;
+  readonly #board: IncidentBoard;
+  readonly #ledger = new Ledger();
+  readonly #members: readonly Member[];
+  readonly #timer: NodeJS.Timeout;
+  #lookQueued = false;
+
+  constructor(settings: Settings, board: IncidentBoard, count: CountAlert) {
+    this.#settings = settings;
+    this.#board = board;
+    const alerts = () => {
+      this.#look();
+      return this.#ledger.alerts(Date.now());
+    };
+    this.#members = settings.alertmanagerUrls.map(
+      (url) => new Member(new AlertmanagerApi(url), { alerts, log: settings.log, count }),
+    );
+    this.#timer = detached(() => setInterval(() => this.#look(), LOOK_EVERY_MS).unref());
+    board.watch(() => this.#lookSoon());
+    this.#lookSoon();
+  }
+
+  signal({ finding, sampled }: Signal): void {
+    const { alertOn, jaegerUrl } = this.#settings;
+    if (finding.kind !== 'clarify' || !alertOn.has('clarify')) return;
+    const { outcome, disposition, traceId, spanId } = finding;
+    if (outcome !== 'undelivered' && (outcome === 'answered' || !isUndelivered(disposition))) return;
+    const traceUrl = jaegerUrl && sampled ? `${jaegerUrl}/trace/${traceId}?uiFind=${spanId}` : undefined;
+    if (this.#ledger.addQuestion(finding, traceUrl, Date.now())) this.#changed();
+  }
+
+  /** Posts what has changed, within `leftMs`. */
+  flush(leftMs: number): Promise<void> {
+    return this.#drain(leftMs, false);
+  }
+
+  /** Ends no alert: a restart cures nothing, and the next process or another replica goes on sending them. */
+  async shutdown(leftMs: number): Promise<void> {
+    clearInterval(this.#timer);
+    await this.#drain(leftMs, true);
+    for (const member of this.#members) member.stop();
+  }
+
+  #drain(leftMs: number, last: boolean): Promise<void> {
+    this.#look();
+    return within(leftMs, Promise.all(this.#members.map((member) => member.flush(last))));
+  }
+
+  /** Takes the work out of the app's `span.end()`, and does it once for a whole batch of changes. */
+  #lookSoon(): void {
+    if (this.#lookQueued) return;
+    this.#lookQueued = true;
+    void detached(() => Promise.resolve().then(() => this.#look()));
+  }
+
+  #look(): void {
+    this.#lookQueued = false;
+    try {
+      if (this.#ledger.follow(this.#board.open(), Date.now())) this.#changed();
+    } catch (error) {
+      this.#settings.log.warnOnce('Alertmanager', `Could not update Alertmanager, which is a bug: ${messageOf(error)}`);
+    }
+  }
+
+  #changed(): void {
+    for (const member of this.#members) member.changed();
+  }
+}
