@@ -1,6 +1,20 @@
+import type { IncomingMessage } from 'node:http';
+import { ZeroStart } from '../engine/zero-start.ts';
 import type { Metric } from '../model/metric.ts';
 
 export const PROMETHEUS_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
+
+/** Sent by Prometheus, and by the agents that scrape as it does. */
+const SCRAPE_HEADER = 'x-prometheus-scrape-timeout-seconds';
+
+/** Answers `/metrics`. A scraper sees each new counter start at zero, and anyone else gets the counts as they are. */
+export function metricsPage(read: () => Metric[]): (request: IncomingMessage) => string {
+  const zeroStart = new ZeroStart();
+  return ({ headers, socket }) => {
+    const scraper = `${socket.remoteAddress} ${headers['user-agent']}`;
+    return toPrometheus(SCRAPE_HEADER in headers ? zeroStart.read(read(), scraper) : read());
+  };
+}
 
 /** Prometheus's text format, with names translated as OpenTelemetry's own exporters do. */
 export function toPrometheus(metrics: readonly Metric[]): string {
