@@ -1,31 +1,32 @@
 import { STATUS_CODES } from 'node:http';
-import { Agent, type Dispatcher, EnvHttpProxyAgent, errors, Pool } from 'undici';
+import { type Dispatcher, errors } from 'undici';
 import { networkProblem } from '../channels/http.ts';
 import { printable } from '../common/text.ts';
 import type { Log } from '../model/log.ts';
 import { statusMessage } from '../otlp/status.ts';
-import { isLoopback } from './address.ts';
+import { Connections } from './connections.ts';
 import { CONTENT_TYPES, type Export, emptyResponse, type Forwarder, formatOf, UpstreamRefusal } from './exchange.ts';
 import type { ForwardSettings } from './settings.ts';
 
 const TIMEOUT_MS = 30_000;
-const CONNECT_TIMEOUT_MS = 5_000;
-const MAX_CONNECTIONS = 128;
 const MAX_RESPONSE_BYTES = 2 ** 20;
 
 /** The OTLP/HTTP server that we forward to. It makes one attempt: retrying is for whoever has the data. */
 export class Upstream implements Forwarder {
   readonly #settings: ForwardSettings;
   readonly #url: URL;
-  readonly #dispatcher: Dispatcher;
+  readonly #connections: Connections;
   readonly #log: Log;
 
   constructor(settings: ForwardSettings, log: Log) {
     this.#settings = settings;
     this.#url = new URL(settings.url);
     this.#log = log;
-    const options = { connections: MAX_CONNECTIONS, connect: { ...settings.tls, timeout: CONNECT_TIMEOUT_MS } };
-    this.#dispatcher = isLoopback(this.#url.hostname) ? new Agent(options) : proxyAgent(options);
+    try {
+      this.#connections = new Connections(this.#url, settings.tls);
+    } catch (error) {
+      throw new Error(`Cannot forward: ${describe(error)}.`);
+    }
   }
 
   /**
@@ -57,17 +58,15 @@ export class Upstream implements Forwarder {
   }
 
   close(): Promise<void> {
-    return this.#dispatcher.destroy();
+    return this.#connections.destroy();
   }
 
   async #post({ telemetry, format, gzip, body }: Export): Promise<Answer> {
     const abort = new AbortController();
     const timer = setTimeout(() => abort.abort(), TIMEOUT_MS);
     try {
-      const response = await this.#dispatcher.request({
-        origin: this.#url.origin,
+      const response = await this.#connections.post({
         path: `${this.#url.pathname.replace(/\/$/, '')}/v1/${telemetry}`,
-        method: 'POST',
         headers: {
           'user-agent': 'otel-fallback-alert',
           ...this.#settings.headers,
@@ -118,21 +117,7 @@ async function readSmall(stream: AsyncIterable<Buffer>): Promise<Buffer | undefi
   return Buffer.concat(chunks);
 }
 
-function proxyAgent(options: Agent.Options): Dispatcher {
-  try {
-    return new EnvHttpProxyAgent({
-      ...options,
-      // An abort does not interrupt connecting, and undici would give a silent proxy five minutes.
-      proxyTls: { timeout: CONNECT_TIMEOUT_MS },
-      clientFactory: (origin, given) => new Pool(origin, { ...given, headersTimeout: CONNECT_TIMEOUT_MS }),
-    });
-  } catch (error) {
-    throw new Error(`Cannot forward: ${describe(error)}.`);
-  }
-}
-
 function describe(error: unknown): string {
   if (error instanceof errors.HTTPParserError) return 'it does not speak HTTP/1.1, so it may be a gRPC port';
-  if (error instanceof errors.HeadersTimeoutError) return 'the proxy does not answer';
   return printable(networkProblem(error));
 }
