@@ -1,4 +1,14 @@
-import { closeSync, fstatSync, openSync, readFileSync, readlinkSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  close,
+  closeSync,
+  fstatSync,
+  openSync,
+  readFileSync,
+  readlinkSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { stat, utimes } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { detached } from '../common/detached.ts';
@@ -47,10 +57,14 @@ export class FolderLock {
     if (!this.#held) return;
     this.#held = false;
     clearInterval(this.#heartbeat);
+    this.leave();
+    close(this.#fd, () => {});
+  }
+
+  /** Removes the file, for a process that is exiting. It still counts as held, as later exit listeners may save too. */
+  leave(): void {
     try {
-      const isOurs = inodeOf(this.#path) === this.#inode;
-      closeSync(this.#fd);
-      if (isOurs) rmSync(this.#path);
+      if (inodeOf(this.#path) === this.#inode) rmSync(this.#path);
     } catch {
       // The next process takes over a lock that is left behind.
     }

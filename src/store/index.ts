@@ -1,10 +1,12 @@
 import type { Log } from '../model/log.ts';
 import type { StateSettings } from '../model/settings.ts';
 import type { State } from '../model/state.ts';
+import { openFolderState } from './folder-state.ts';
 import { memoryState } from './memory.ts';
 import { createRedisState } from './redis.ts';
 
-/** The state that the settings ask for. */
-export function createState({ redis }: StateSettings, log: Log): State {
-  return redis ? createRedisState(redis, log) : memoryState;
+/** The state that the settings ask for. With both set, records go to Redis, and the folder is left to the stage's spool. */
+export function createState({ redis, stateDir }: StateSettings, log: Log): State {
+  if (redis) return createRedisState(redis, log);
+  return (stateDir === undefined ? undefined : openFolderState(stateDir, log)) ?? memoryState;
 }
