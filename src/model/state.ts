@@ -42,7 +42,8 @@ export interface Table<T extends object> {
   peek(key: string): Readonly<T> | undefined;
   /**
    * Calls `listener` when the record turns up with changes that this process did not make: soon after the start, for one
-   * from before a restart, and within 27 seconds of another replica's change. `peek` then gives the new record.
+   * from before a restart, and within 27 seconds of another replica's change. `peek` then gives the new record. It may
+   * also be called when nothing is new.
    */
   watch(key: string, listener: () => void): void;
 }

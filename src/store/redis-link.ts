@@ -1,10 +1,15 @@
 import { unescape as decode } from 'node:querystring';
+import { detached } from '../common/detached.ts';
 import { messageOf } from '../common/text.ts';
 import { untraced } from '../common/untraced.ts';
 import type { Log } from '../model/log.ts';
-import { type Client, type Swap, type SwapResult, swap } from './redis-swap.ts';
+import type { RedisSettings } from '../model/settings.ts';
+import { type Client, loadRedis } from './redis-client.ts';
+import { probeKey } from './redis-keys.ts';
+import { swapCommand } from './redis-swap.ts';
 
-const RECONNECT_MS = 1000;
+const FIRST_RECONNECT_MS = 1000;
+const LONGEST_RECONNECT_MS = 10_000;
 /** Counted in ticks, not by the clock, so that a blocked event loop is not blamed on the server. */
 const TICK_MS = 250;
 const SLOW_TICKS = 8;
@@ -16,6 +21,7 @@ export class RedisLink {
   readonly #url: string;
   readonly #probeKey: string;
   readonly #log: Log;
+  readonly #onRejoin: (() => void) | undefined;
   /** `starting` lasts until the first attempt to connect has ended. */
   #phase: 'starting' | 'online' | 'offline' | 'closed' = 'starting';
   #client: Client | undefined;
@@ -24,23 +30,25 @@ export class RedisLink {
   #silentTicks = 0;
   #watchdog: NodeJS.Timeout | undefined;
   #reconnect: NodeJS.Timeout | undefined;
+  #reconnectMs = FIRST_RECONNECT_MS;
 
-  constructor(url: string, probeKey: string, log: Log) {
+  constructor({ url, prefix }: RedisSettings, log: Log, onRejoin?: () => void) {
     this.#url = url;
-    this.#probeKey = probeKey;
+    this.#probeKey = probeKey(prefix);
     this.#log = log;
-    this.started = this.#connect();
+    this.#onRejoin = onRejoin;
+    this.started = detached(() => this.#connect());
   }
 
   get offline(): boolean {
     return this.#phase === 'offline' || this.#phase === 'closed';
   }
 
-  /** `undefined` when the server is out of reach. Never rejects. */
-  async swap(request: Swap): Promise<SwapResult | undefined> {
+  /** Gives the reply, or `undefined` when the server is out of reach. Never rejects. */
+  async send(command: string[]): Promise<unknown> {
     if (this.#phase === 'starting') await this.started;
     const client = this.#client;
-    return client && !this.offline ? this.#watch(client, () => swap(client, request)) : undefined;
+    return client && !this.offline ? this.#timed(client, () => client.sendCommand(command)) : undefined;
   }
 
   /** Goes on without the server until it answers again. */
@@ -51,7 +59,8 @@ export class RedisLink {
       this.#log.warnOnce('redis', `${where}. Each replica alerts from its own state, and will rejoin by itself.`);
     }
     this.#disconnect('offline');
-    this.#reconnect = setTimeout(() => void this.#connect(), RECONNECT_MS).unref();
+    this.#reconnect = detached(() => setTimeout(() => void this.#connect(), this.#reconnectMs).unref());
+    this.#reconnectMs = Math.min(2 * this.#reconnectMs, LONGEST_RECONNECT_MS);
   }
 
   close(): void {
@@ -59,38 +68,38 @@ export class RedisLink {
   }
 
   async #connect(): Promise<void> {
-    const redis = await import('redis').catch((error) => {
+    const redis = await loadRedis();
+    if ('error' in redis) {
       const need = 'FALLBACK_ALERT_REDIS_URL needs the "redis" package: run "npm install redis"';
-      this.#log.warn(`${need}. Until then this replica keeps its own state. (${messageOf(error)})`);
+      this.#log.warn(`${need}. Until then this replica keeps its own state. (${messageOf(redis.error)})`);
       this.close();
-    });
-    if (!redis || this.#phase === 'closed') return;
+      return;
+    }
+    if (this.#phase === 'closed') return;
     try {
-      // The client's own reconnect timer would keep the process alive.
-      const client = redis.createClient({
-        url: this.#url,
-        socket: { reconnectStrategy: false },
-        maintNotifications: 'disabled',
-      });
+      const client = redis.createClient(this.#url);
       this.#client = client;
       client.on('error', (error) => this.#failOn(client, error));
       client.unref();
       // The probe writes, so that a server that is full, read-only or off limits does not count as back.
-      const ready = await this.#watch(client, async () => {
+      const ready = await this.#timed(client, async () => {
         await client.connect();
-        return swap(client, { key: this.#probeKey, expected: '', next: '1', ttlMs: 1, since: 0 });
+        return client.sendCommand(swapCommand({ key: this.#probeKey, expected: '', next: '1', ttlMs: 1, since: 0 }));
       });
       if (ready === undefined || client !== this.#client) return;
+      const wasAway = this.#phase === 'offline';
       this.#phase = 'online';
+      this.#reconnectMs = FIRST_RECONNECT_MS;
       this.#log.debug?.('Redis is connected.');
+      if (wasAway) this.#onRejoin?.();
     } catch (error) {
       this.fail(messageOf(error));
     }
   }
 
   /** `undefined` if the command failed, or the server went silent. */
-  #watch<R>(client: Client, command: () => Promise<R>): Promise<R | undefined> {
-    this.#watchdog ??= setInterval(() => this.#tick(), TICK_MS).unref();
+  #timed<R>(client: Client, command: () => Promise<R>): Promise<R | undefined> {
+    this.#watchdog ??= detached(() => setInterval(() => this.#tick(), TICK_MS).unref());
     return new Promise((resolve) => {
       const abandon = (): void => resolve(undefined);
       this.#abandon.add(abandon);
@@ -106,12 +115,21 @@ export class RedisLink {
   }
 
   #tick(): void {
-    this.#silentTicks = this.#abandon.size > 0 ? this.#silentTicks + 1 : 0;
-    if (this.#silentTicks >= SLOW_TICKS) this.fail(`no answer in ${(SLOW_TICKS * TICK_MS) / 1000} s`);
+    this.#silentTicks += 1;
+    if (this.#abandon.size === 0) this.#stopWatchdog();
+    else if (this.#silentTicks >= SLOW_TICKS) this.fail(`no answer in ${(SLOW_TICKS * TICK_MS) / 1000} s`);
+  }
+
+  #stopWatchdog(): void {
+    clearInterval(this.#watchdog);
+    this.#watchdog = undefined;
+    this.#silentTicks = 0;
   }
 
   #failOn(client: Client, error: unknown): void {
-    if (client === this.#client) this.fail(messageOf(error) || 'cannot connect');
+    if (client !== this.#client) return;
+    const why = messageOf(error) || 'cannot connect';
+    this.fail(why.startsWith('MOVED') ? `${why}: a cluster must serve all its keys behind this one address` : why);
   }
 
   #disconnect(phase: 'offline' | 'closed'): void {
@@ -119,9 +137,7 @@ export class RedisLink {
     this.#phase = phase;
     this.#client = undefined;
     clearTimeout(this.#reconnect);
-    clearInterval(this.#watchdog);
-    this.#watchdog = undefined;
-    this.#silentTicks = 0;
+    this.#stopWatchdog();
     for (const abandon of this.#abandon) abandon();
     this.#abandon.clear();
     try {

@@ -16,11 +16,6 @@ if next == '' then redis.call('PEXPIRE', KEYS[1], ttl) else redis.call('SET', KE
 if turn then redis.call('DEL', KEYS[2]) end
 return 1`;
 
-export interface Client {
-  sendCommand(command: string[]): Promise<unknown>;
-  destroy(): void;
-}
-
 export interface Swap {
   readonly key: string;
   /** `''` is absence. */
@@ -32,13 +27,9 @@ export interface Swap {
   readonly since: number;
 }
 
-export type SwapResult = { readonly done: true } | { readonly done: false; readonly held: string };
+/** The reply when the record was stored. Otherwise the reply is the text that Redis holds instead, or 0 for "not your turn". */
+export const SWAPPED = 1;
 
-export async function swap(client: Client, { key, expected, next, ttlMs, since }: Swap): Promise<SwapResult> {
-  const command = ['EVAL', SCRIPT, '2', key, `${key}:turn`, expected, next, String(Math.ceil(ttlMs)), String(since)];
-  for (;;) {
-    const reply = await client.sendCommand(command);
-    if (typeof reply === 'string') return { done: false, held: reply };
-    if (reply === 1) return { done: true };
-  }
+export function swapCommand({ key, expected, next, ttlMs, since }: Swap): string[] {
+  return ['EVAL', SCRIPT, '2', key, `${key}:turn`, expected, next, String(Math.ceil(ttlMs)), String(since)];
 }

@@ -1,41 +1,32 @@
 import type { Log } from '../model/log.ts';
 import type { RedisSettings } from '../model/settings.ts';
 import type { State } from '../model/state.ts';
+import { PendingUpdates } from './pending-updates.ts';
 import { RedisLink } from './redis-link.ts';
 import { RedisTable } from './redis-table.ts';
-
-/** Changes only when a release can no longer read the records of the one before. */
-const FORMAT = 'v1';
+import { RedisWatch } from './redis-watch.ts';
 
 /** State that replicas share. It works at once, and from this replica's own copy whenever Redis does not. */
 export function createRedisState(settings: RedisSettings, log: Log): State {
-  const { link, prefix } = connect(settings, log);
-  const tables: { readonly idle: boolean }[] = [];
-  const waiters: (() => void)[] = [];
-  const isIdle = (): boolean => tables.every(({ idle }) => idle);
-  const onIdle = (): void => {
-    if (isIdle()) for (const resolve of waiters.splice(0)) resolve();
-  };
+  const link: RedisLink = new RedisLink(settings, log, () => void watch.poll());
+  const watch = new RedisWatch(link);
+  const pending = new PendingUpdates();
+  let closedWhole = false;
+  const isWhole = (): boolean => closedWhole || (!link.offline && pending.size === 0);
 
   return {
     shared: true,
     get durable() {
-      return !link.offline;
+      return closedWhole || !link.offline;
     },
-    saveAtExit: () => !link.offline && isIdle(),
-    table(spec) {
-      const table = new RedisTable(spec, { link, prefix, log, onIdle });
-      tables.push(table);
-      return table;
+    table: (spec) => new RedisTable(spec, { link, prefix: settings.prefix, log, pending, watch }),
+    settled: () => pending.settled(),
+    saveAtExit: isWhole,
+    async close() {
+      closedWhole = isWhole();
+      watch.stop();
+      link.close();
     },
-    async settled() {
-      if (isIdle()) return;
-      // The connection does not keep the process alive, so this does.
-      const keepAlive = setInterval(() => {}, 1000);
-      await new Promise<void>((resolve) => waiters.push(resolve));
-      clearInterval(keepAlive);
-    },
-    close: async () => link.close(),
   };
 }
 
@@ -45,13 +36,8 @@ export async function redisProblem(settings: RedisSettings): Promise<string | un
   const warn = (message: string): void => {
     problem ??= message;
   };
-  const { link } = connect(settings, { warn, warnOnce: (_, message) => warn(message) });
+  const link = new RedisLink(settings, { warn, warnOnce: (_, message) => warn(message) });
   await link.started;
   link.close();
   return problem;
-}
-
-function connect(settings: RedisSettings, log: Log): { link: RedisLink; prefix: string } {
-  const prefix = `${settings.prefix}:${FORMAT}`;
-  return { link: new RedisLink(settings.url, `${prefix}:probe`, log), prefix };
 }

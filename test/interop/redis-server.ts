@@ -7,9 +7,11 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { createClient } from 'redis';
-import { onTestFinished } from 'vitest';
+import { onTestFinished, vi } from 'vitest';
 import { createLog } from '../../src/config/log.ts';
+import { FallbackAlertProcessor } from '../../src/sdk/processor.ts';
 import { createRedisState } from '../../src/store/redis.ts';
+import { startAgent } from '../support/agent.mjs';
 
 export const PASSWORD = 'hush/hush';
 const CONDA_PREFIX = fileURLToPath(new URL('../../.cache/valkey', import.meta.url));
@@ -40,14 +42,14 @@ async function freePort() {
 }
 
 /** A real server on loopback, for the current test. It keeps nothing across a restart. */
-export async function startRedis() {
+export async function startRedis(...moreFlags) {
   const [command, port, dir] = [findServer(), await freePort(), mkdtempSync(join(tmpdir(), 'redis-'))];
   const url = `redis://:${encodeURIComponent(PASSWORD)}@127.0.0.1:${port}`;
   let child;
 
   async function start() {
     const flags = ['--bind', '127.0.0.1', '--port', `${port}`, '--dir', dir, '--save', '', '--requirepass', PASSWORD];
-    child = spawn(command, flags, { stdio: ['ignore', 'pipe', 'inherit'] });
+    child = spawn(command, [...flags, ...moreFlags], { stdio: ['ignore', 'pipe', 'inherit'] });
     for await (const line of createInterface(child.stdout))
       if (/ready to accept/i.test(line)) return void child.stdout.resume();
     throw new Error(`${command} did not start.`);
@@ -79,5 +81,37 @@ export async function startRedis() {
     await kill();
     rmSync(dir, { recursive: true });
   });
-  return { url, start, kill, send, openState, freeze: () => child.kill('SIGSTOP'), thaw: () => child.kill('SIGCONT') };
+  return {
+    url,
+    port,
+    start,
+    kill,
+    send,
+    openState,
+    freeze: () => child.kill('SIGSTOP'),
+    thaw: () => child.kill('SIGCONT'),
+  };
+}
+
+/** One replica of an agent. Its alerts go to `sent`, unless `options` names other channels. */
+export function startReplica(redis, options = {}) {
+  const [sent, found, lines] = [[], [], []];
+  const replica = startAgent(FallbackAlertProcessor, {
+    redisUrl: redis.url,
+    channels: [{ name: 'recorder', send: (alert) => void sent.push(alert) }],
+    onFinding: ({ kind, session }) => void found.push(`${session} ${kind}`),
+    logger: { warn: (line) => lines.push(line) },
+    ...options,
+  });
+  onTestFinished(() => replica.provider.shutdown());
+  return { ...replica, sent, found, warnings: lines };
+}
+
+/** A cluster whose one node has every slot, which is how a serverless Redis looks from outside. */
+export async function startCluster() {
+  const redis = await startRedis('--cluster-enabled', 'yes', '--cluster-port', `${await freePort()}`);
+  await redis.send('CLUSTER', 'ADDSLOTS', ...Array.from({ length: 16_384 }, (_, slot) => `${slot}`));
+  const isUp = async () => (await redis.send('CLUSTER', 'INFO')).includes('cluster_state:ok');
+  await vi.waitUntil(isUp, { timeout: 30_000 });
+  return redis;
 }

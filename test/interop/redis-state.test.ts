@@ -1,11 +1,12 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { context } from '@opentelemetry/api';
 import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-hooks';
 import { isTracingSuppressed } from '@opentelemetry/core';
-import { beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
-import { CLAUDE, GPT, keyOf, startAlerter } from '../support/alerts.ts';
+import { beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { FAILOVER } from '../support/agent.mjs';
 import { append, itemsOf, listSpec, stateContract } from '../support/state-contract.ts';
-import { findServer, startRedis } from './redis-server.ts';
+import { findServer, startRedis, startReplica } from './redis-server.ts';
 
 let redis;
 beforeAll(() => void findServer());
@@ -14,16 +15,6 @@ beforeEach(async () => {
 });
 
 const eventually = (check) => vi.waitFor(check, { timeout: 30_000 });
-const total = (replicas) => replicas.flatMap(({ sent }) => sent).reduce((sum, { count }) => sum + count, 0);
-
-function startReplicas(count, options = {}) {
-  return Array.from({ length: count }, () => {
-    const state = redis.openState();
-    return { state, ...startAlerter(options, state) };
-  });
-}
-
-const flush = (replicas) => Promise.all(replicas.map(({ alerter }) => alerter.flush(10_000)));
 
 describe('the state contract', () => stateContract(() => redis.openState()));
 
@@ -53,13 +44,12 @@ test('a replica that writes without pause does not shut another out', async () =
 });
 
 test('every key has the prefix, the format version and an expiry, and none names a session', async () => {
-  const replicas = startReplicas(1);
-  replicas[0].signal('switch', { session: 'alice@example.com' });
-  await flush(replicas);
-  const keys = (await redis.send('KEYS', '*')).filter((key) => !/:(probe|turn)$/.test(key));
-  expect(keys.map((key) => key.replace(/:[\w-]{22}$/, '')).sort()).toEqual(
-    ['groups', 'outbox', 'pairs', 'throttle'].map((table) => `test:v1:${table}`),
-  );
+  const { turn, provider } = startReplica(redis, { redisPrefix: 'test' });
+  turn('alice@example.com', FAILOVER);
+  await provider.forceFlush();
+  const keys = (await redis.send('KEYS', '*')).filter((key) => !/:(\{probe\}|turn)$/.test(key));
+  expect(keys.length).toBeGreaterThan(2);
+  for (const key of keys) expect(key).toMatch(/^test:v2:[a-z-]+:(\{[\w-]{22}\}|\{watched\}[\w-]{22})$/);
   for (const key of keys) expect(await redis.send('PTTL', key)).toBeGreaterThan(0);
 });
 
@@ -67,7 +57,7 @@ test.each(['not json', '{"items":7}'])('the stored record %s gets a warning and 
   const state = redis.openState();
   const table = state.table(listSpec);
   await append(table, 'a', 1);
-  await redis.send('SET', (await redis.send('KEYS', 'test:v1:list:*'))[0], junk);
+  await redis.send('SET', (await redis.send('KEYS', 'test:v2:list:*'))[0], junk);
   expect(await append(table, 'a', 2)).toBe(1);
   expect(state.warnings()).toEqual([expect.stringContaining('starts afresh')]);
 });
@@ -108,73 +98,92 @@ test.each([
   expect(state.warnings()[0]).not.toContain('hush');
 });
 
-test('sessions counted before, during and after an outage of Redis add up', async () => {
-  const replicas = startReplicas(3);
-  const failOver = async (round) => {
-    for (let n = 0; n < 300; n++) replicas[n % 3].signal('failover', { session: `${round} ${n}` });
-    await flush(replicas);
-  };
-  await failOver('before');
-  await eventually(() => expect(total(replicas)).toBe(3));
-  await flush(replicas);
-  await redis.kill();
-  await failOver('during');
-  await redis.start();
-  await eventually(() => expect(replicas.map(({ state }) => state.joins())).toEqual([2, 2, 2]));
-  await failOver('after');
-  for (const { alerter } of replicas) await alerter.shutdown(10_000);
-  expect(replicas.flatMap(({ sent }) => sent)).toHaveLength(4);
-  expect(total(replicas)).toBe(900);
-});
-
-test('a message queued while Redis was away is handed over on rejoining', async () => {
+test('settled does not wait for updates that were made after it', async () => {
   const state = redis.openState();
-  const stuck = startAlerter(
-    { channels: [{ name: 'recorder', send: () => ({ status: 'retry', reason: 'No.' }) }] },
-    state,
+  const table = state.table(listSpec);
+  let settled = false;
+  let rounds = 0;
+  // Two chains, half a round trip apart, so that some update is always in flight.
+  const keepBusy = async (key) => {
+    while (!settled && ++rounds < 2000) await append(table, key, 1);
+  };
+  const busy = [keepBusy('a'), append(table, 'b', 0).then(() => keepBusy('b'))];
+  await state.settled();
+  settled = true;
+  await Promise.all(busy);
+  expect(rounds).toBeLessThan(20);
+});
+
+test('a replica that never gets its turn at a record gives up, warns, and hands its change over later', async () => {
+  const state = redis.openState();
+  const table = state.table(listSpec);
+  await append(table, 'a', 1);
+  const turn = `${(await redis.send('KEYS', 'test:v2:list:*'))[0]}:turn`;
+  await redis.send('SET', turn, '0');
+  expect(await append(table, 'a', 2)).toBe(2);
+  expect(state.warnings()).toEqual([expect.stringContaining('100 times in a row')]);
+  await redis.send('DEL', turn);
+  await append(table, 'a', 3);
+  expect(await itemsOf(redis.openState().table(listSpec), 'a')).toEqual([1, 2, 3]);
+});
+
+test('a table takes no memory for records that it does not hold', async () => {
+  const state = redis.openState();
+  const before = process.memoryUsage();
+  const table = state.table({ ...listSpec, limit: 50_000_000 });
+  const after = process.memoryUsage();
+  expect(after.heapUsed + after.arrayBuffers - before.heapUsed - before.arrayBuffers).toBeLessThan(5_000_000);
+  expect(await append(table, 'a', 1)).toBe(1);
+});
+
+test('callbacks run outside the request that made the update', async () => {
+  const request = new AsyncLocalStorage();
+  const table = request.run('first', () => redis.openState().table(listSpec));
+  const seen = await request.run(
+    'second',
+    () =>
+      new Promise((resolve) =>
+        table.update(
+          'a',
+          () => {},
+          () => resolve(request.getStore()),
+        ),
+      ),
   );
-  await stuck.alerter.flush(10_000);
-  await redis.kill();
-  stuck.signal('failover');
-  await stuck.alerter.flush(10_000);
-  await redis.start();
-  const [other] = startReplicas(1);
-  await eventually(() => expect(state.joins()).toBe(2));
-  await stuck.alerter.shutdown(500);
-  await eventually(() => expect(other.sent).toHaveLength(1));
+  expect(seen).toBeUndefined();
 });
 
-test("replicas share a channel's pace", async () => {
-  const times = [];
-  const channel = { name: 'paced', limits: [{ messages: 1, perMs: 300 }], send: () => void times.push(Date.now()) };
-  const replicas = startReplicas(3, { channels: [channel] });
-  for (const [n, { signal }] of replicas.entries()) signal('failover', { session: `s${n}` });
-  await eventually(() => expect(times).toHaveLength(3));
-  expect(Math.min(times[1] - times[0], times[2] - times[1])).toBeGreaterThanOrEqual(300);
-});
+describe('a watched record', () => {
+  const watchedSpec = { ...listSpec, watched: true };
 
-test('apps that share a server but alert elsewhere keep their own groups', async () => {
-  const theirs = [];
-  const [ours] = startReplicas(1);
-  const [other] = startReplicas(1, { channels: [{ name: 'elsewhere', send: (alert) => void theirs.push(alert) }] });
-  for (const session of 'abcde') ours.signal('failover', { session });
-  await flush([ours]);
-  await other.alerter.shutdown(10_000);
-  await ours.alerter.shutdown(10_000);
-  expect([total([ours]), theirs]).toEqual([5, []]);
-});
-
-test('a switch that one replica has found routine is routine on the next', async () => {
-  const [first] = startReplicas(1);
-  for (const session of 'abcd') {
-    for (const route of [GPT, CLAUDE])
-      first.alerter.outcome({ outcome: 'answered', service: 'bot', on: { key: keyOf(route) } });
-    first.signal('switch', { session });
-    await flush([first]);
+  async function watch(state) {
+    const table = state.table(watchedSpec);
+    const seen = [];
+    table.watch('a', () => seen.push([...table.peek('a').items]));
+    await state.settled();
+    return { table, seen };
   }
-  const [second] = startReplicas(1);
-  await flush([second]);
-  second.signal('switch', { session: 'e' });
-  await second.alerter.shutdown(10_000);
-  expect([...first.sent, ...second.sent].map(({ type }) => type)).toEqual(['finding', 'finding', 'finding', 'notice']);
+
+  test("is read at the start, and within 27 seconds of another replica's change", async () => {
+    vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+    onTestFinished(() => void vi.useRealTimers());
+    const other = redis.openState().table(watchedSpec);
+    await append(other, 'a', 1);
+    const { seen } = await watch(redis.openState());
+    await append(other, 'a', 2);
+    vi.advanceTimersByTime(27_000);
+    await eventually(() => expect(seen).toEqual([[1], [1, 2]]));
+  });
+
+  test('is handed over on rejoining, with no further update', async () => {
+    const state = redis.openState();
+    const { table, seen } = await watch(state);
+    await redis.kill();
+    await append(table, 'a', 1);
+    expect([state.durable, state.saveAtExit()]).toEqual([false, false]);
+    await redis.start();
+    await eventually(() => expect(seen.at(-1)).toEqual([1]));
+    expect(await itemsOf(redis.openState().table(watchedSpec), 'a')).toEqual([1]);
+    expect([state.durable, state.saveAtExit()]).toEqual([true, true]);
+  });
 });

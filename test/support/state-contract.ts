@@ -1,5 +1,4 @@
 import { expect, test, vi } from 'vitest';
-import { startAlerter } from './alerts.ts';
 
 export const listSpec = { name: 'list', limit: 100, idleMs: 60_000, create: () => ({ items: [] }) };
 
@@ -69,21 +68,5 @@ export function stateContract(openState) {
     await append(table, 'a', 1);
     await vi.waitFor(() => expect(table.size).toBe(0));
     expect(await itemsOf(table, 'a')).toEqual([]);
-  });
-
-  test('alerts are throttled, grouped, recovered from and summarised', async () => {
-    const { alerter, signal, sent } = startAlerter({}, openState());
-    for (const session of 'aabcde') signal('failover', { session });
-    await alerter.flush(10_000);
-    signal('recovery', { session: 'e' });
-    signal('recovery', { session: 'z' });
-    await alerter.shutdown(10_000);
-    expect(sent.map(({ kind, count }) => `${count} ${kind}`)).toEqual([
-      '1 failover',
-      '1 failover',
-      '1 failover',
-      '1 recovery',
-      '2 failover',
-    ]);
   });
 }

@@ -1,0 +1,152 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isRecord, parseJson } from '../common/text.ts';
+import type { Log } from '../model/log.ts';
+import type { TableSpec } from '../model/state.ts';
+import { RecentMap } from './recent-map.ts';
+import { Format1Record } from './redis-format-1.ts';
+import { recordKey } from './redis-keys.ts';
+import type { RedisLink } from './redis-link.ts';
+import { SWAPPED, swapCommand } from './redis-swap.ts';
+import { warnUnreadable, withDefaults } from './stored-record.ts';
+
+/** With the pauses below, these outlast the turn of a replica that died, which is half a second. */
+const MAX_TRIES = 100;
+const LONGEST_PAUSE_MS = 10;
+
+/** The result of a change that throws even on a new record. */
+export const FAILED = Symbol('failed');
+
+export type Change<T> = (record: T) => unknown;
+
+/** This replica's copy of a record. */
+interface Mirror<T> {
+  readonly record: T;
+  /** What Redis held when last heard from. `''` is absence. */
+  readonly base: string;
+  /** `record` has changes that Redis lacks. */
+  readonly ahead: boolean;
+}
+
+export interface RecordsParts {
+  readonly link: RedisLink;
+  /** Starts each key. */
+  readonly prefix: string;
+  readonly log: Log;
+}
+
+/**
+ * One table's records in Redis, and this replica's copies of them. It runs changes on a copy, and stores the result only
+ * if Redis still holds what the copy was made from. Otherwise it runs them again on what Redis does hold.
+ */
+export class RedisRecords<T extends object> {
+  readonly mirrors: RecentMap<Mirror<T>>;
+  readonly #spec: TableSpec<T>;
+  readonly #parts: RecordsParts;
+
+  constructor(spec: TableSpec<T>, parts: RecordsParts) {
+    this.#spec = spec;
+    this.#parts = parts;
+    this.mirrors = new RecentMap({ limit: spec.limit, idleMs: spec.idleMs }, () => Date.now());
+  }
+
+  /** Gives each change's result, or `undefined` if Redis did not take them. One call for a key may run at a time. */
+  async changeShared(key: string, changes: readonly Change<T>[]): Promise<unknown[] | undefined> {
+    const { link, prefix, log } = this.#parts;
+    const request = { key: recordKey(prefix, this.#spec, key), ttlMs: this.#spec.idleMs, since: Date.now() };
+    const mirror = this.mirrors.peek(key);
+    let held = mirror?.base ?? '';
+    const old = held === '' ? Format1Record.behind(key, this.#spec, this.#parts) : undefined;
+    let inherited: object | undefined;
+    if (old) {
+      // The old record is read first. If it turns out to be marked, its successor is there for the second read.
+      const [record, text] = await Promise.all([old.read(), link.send(['GET', request.key])]);
+      if (text === undefined) return undefined;
+      inherited = record;
+      held = typeof text === 'string' ? text : '';
+    }
+
+    for (let tries = 1; tries <= MAX_TRIES; tries++) {
+      if (link.offline) return undefined;
+      const { record, results } = this.#apply(this.#startFrom(held, mirror, inherited), changes);
+      const text = JSON.stringify(record);
+      const reply = await link.send(swapCommand({ ...request, expected: held, next: text === held ? '' : text }));
+      if (reply === SWAPPED) {
+        this.mirrors.set(key, { record, base: text, ahead: false });
+        if (inherited) await old?.markOpened();
+        return results;
+      }
+      // Bytes that are not UTF-8 read the same each time, and would never match.
+      if (reply === undefined || reply === held) return undefined;
+      if (typeof reply === 'string') held = reply;
+      else await sleep(Math.min(tries, LONGEST_PAUSE_MS), undefined, { ref: false });
+    }
+    const lost = `Other replicas got to a ${this.#spec.name} record in Redis first, ${MAX_TRIES} times in a row`;
+    log.warnOnce('redis tries', `${lost}. This one goes on from its own copy, so an alert may come twice.`);
+    return undefined;
+  }
+
+  changeLocally(key: string, changes: readonly Change<T>[]): unknown[] {
+    const mirror = this.mirrors.peek(key);
+    const { record, results } = this.#apply(mirror?.record ?? this.#spec.create(), changes);
+    this.mirrors.set(key, { record, base: mirror?.base ?? '', ahead: true });
+    return results;
+  }
+
+  /** Takes what Redis was seen to hold as this replica's copy. */
+  adopt(key: string, held: string): void {
+    this.mirrors.set(key, { record: this.#parse(held), base: held, ahead: false });
+  }
+
+  /** A fresh copy of what Redis holds, in either format, with whatever only this replica knows. */
+  #startFrom(held: string, mirror: Mirror<T> | undefined, inherited: object | undefined): T {
+    const upgraded = held === '' && inherited ? this.#upgrade(inherited) : undefined;
+    // Redis has lost the record, or nobody else has changed it while this replica was away.
+    if (mirror && !upgraded && (held === '' || (mirror.ahead && held === mirror.base)))
+      return structuredClone(mirror.record);
+    const record = upgraded ?? this.#parse(held);
+    if (!mirror?.ahead || !this.#spec.merge) return record;
+    try {
+      this.#spec.merge(record, structuredClone(mirror.record), this.#parse(mirror.base));
+      return record;
+    } catch (error) {
+      this.#warnUnreadable(error);
+      return structuredClone(mirror.record);
+    }
+  }
+
+  #upgrade(old: object): T | undefined {
+    try {
+      return this.#spec.format1?.upgrade(structuredClone(old));
+    } catch (error) {
+      this.#warnUnreadable(error);
+      return undefined;
+    }
+  }
+
+  #parse(text: string): T {
+    const stored = parseJson(text || '{}');
+    if (!isRecord(stored)) this.#warnUnreadable('it is not a JSON object');
+    return withDefaults(this.#spec, isRecord(stored) ? stored : {});
+  }
+
+  #apply(start: T, changes: readonly Change<T>[]): { record: T; results: unknown[] } {
+    try {
+      return { record: start, results: changes.map((change) => change(start)) };
+    } catch (error) {
+      this.#warnUnreadable(error);
+    }
+    const record = this.#spec.create();
+    const results = changes.map((change) => {
+      try {
+        return change(record);
+      } catch {
+        return FAILED;
+      }
+    });
+    return { record, results };
+  }
+
+  #warnUnreadable(why: unknown): void {
+    warnUnreadable(this.#parts.log, this.#spec.name, why);
+  }
+}
