@@ -5,7 +5,7 @@ export const STATUSES: readonly SpanView['status'][] = ['unset', 'ok', 'error'];
 export const STATUS_ERROR = 2;
 
 /** Bit 8 of `Span.flags` says that bit 9 is known, and bit 9 that the parent is in another process. */
-const REMOTE_PARENT = 0x300;
+export const REMOTE_PARENT = 0x300;
 
 export function hasRemoteParent(flags: number): boolean {
   return (flags & REMOTE_PARENT) === REMOTE_PARENT;

@@ -1,10 +1,7 @@
 import { isRecord } from '../common/text.ts';
+import { REMOTE_PARENT } from './common.ts';
 import { OtlpError } from './error.ts';
-
-type Fields = Record<string, unknown>;
-
-/** OTLP's span flags for "whether the parent is remote is known", and "it is". */
-const REMOTE_PARENT = 0x300;
+import { type Fields, list } from './shapes.ts';
 
 /**
  * Turns traces in the JSON that Jaeger's UI downloads back into the OTLP/JSON request that they came from. Jaeger keeps
@@ -60,7 +57,7 @@ function parentOf(span: Fields): unknown {
   return parent?.spanID ?? span.parentSpanID;
 }
 
-function statusCode(tags: Fields[]): number {
+function statusCode(tags: readonly Fields[]): number {
   const code = find(tags, 'otel.status_code');
   if (code === 'ERROR' || String(find(tags, 'error')) === 'true') return 2;
   return code === 'OK' ? 1 : 0;
@@ -78,7 +75,7 @@ function attributeOf({ key, type, value }: Fields): Fields {
   return { key, value: { stringValue: value } };
 }
 
-function find(tags: Fields[], key: string): unknown {
+function find(tags: readonly Fields[], key: string): unknown {
   return tags.find((tag) => tag.key === key)?.value;
 }
 
@@ -91,10 +88,4 @@ function microseconds(value: unknown, field: string): number {
   const number = typeof value === 'number' || typeof value === 'string' ? Number(value) : Number.NaN;
   if (!Number.isFinite(number)) throw new OtlpError(`a Jaeger span's ${field} is not a number`);
   return number;
-}
-
-function list(value: unknown, field: string): Fields[] {
-  if (value === undefined || value === null) return [];
-  if (!Array.isArray(value) || !value.every(isRecord)) throw new OtlpError(`"${field}" is not an array of objects`);
-  return value;
 }

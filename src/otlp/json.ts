@@ -3,10 +3,9 @@ import { isRecord } from '../common/text.ts';
 import type { ArrivedSpan, Interest, SpanException, SpanView } from '../model/span.ts';
 import { hasRemoteParent, STATUSES } from './common.ts';
 import { OtlpError } from './error.ts';
+import { type Fields, list, record, text } from './shapes.ts';
+import { wantsScope } from './wanted.ts';
 
-type Fields = Record<string, unknown>;
-
-const NONE: readonly Fields[] = [];
 const HEX = /^[0-9a-f]+$/i;
 const ZEROS = /^0+$/;
 const BASE64 = /^[\w+/-]+={0,2}$/;
@@ -91,7 +90,7 @@ export class JsonSpan implements ArrivedSpan {
     this.#index = index;
     this.plain =
       interest !== undefined &&
-      !interest.scopes.has(this.scope) &&
+      !wantsScope(interest, this.scope) &&
       !interest.names.has(this.name) &&
       !this.#attributes.some(({ key }) => interest.keys.has(text(key)));
   }
@@ -112,7 +111,7 @@ export class JsonSpan implements ArrivedSpan {
   exception(): SpanException | undefined {
     const event = this.#events.findLast(({ name }) => name === 'exception');
     if (!event) return undefined;
-    const attributes = Array.isArray(event.attributes) ? event.attributes.filter(isRecord) : NONE;
+    const attributes = Array.isArray(event.attributes) ? event.attributes.filter(isRecord) : [];
     return {
       type: text(attribute(attributes, 'exception.type')) || undefined,
       message: text(attribute(attributes, 'exception.message')) || undefined,
@@ -152,20 +151,4 @@ function integer(value: unknown, field: string): number {
   const number = typeof value === 'string' || typeof value === 'number' ? Number(value) : Number.NaN;
   if (!Number.isFinite(number)) throw new OtlpError(`a span's ${field} is not a number`);
   return number;
-}
-
-function text(value: unknown): string {
-  return typeof value === 'string' ? value : '';
-}
-
-function record(value: unknown, field: string): Fields {
-  if (value === undefined || value === null) return {};
-  if (!isRecord(value)) throw new OtlpError(`"${field}" is not an object`);
-  return value;
-}
-
-function list(value: unknown, field: string): readonly Fields[] {
-  if (value === undefined || value === null) return NONE;
-  if (!Array.isArray(value) || !value.every(isRecord)) throw new OtlpError(`"${field}" is not an array of objects`);
-  return value;
 }

@@ -1,18 +1,12 @@
-import type { ArrivedSpan, Interest, SpanException, SpanView } from '../model/span.ts';
+import type { ArrivedSpan, SpanException, SpanView } from '../model/span.ts';
 import { Attributes, readText } from './attributes.ts';
 import { checkAttributes, checkPair } from './check.ts';
 import { hasRemoteParent, STATUSES } from './common.ts';
 import { OtlpError } from './error.ts';
 import { EVENT, LINK, SPAN, STATUS } from './fields.ts';
 import { IdCache, type TextSet } from './strings.ts';
+import type { Wanted } from './wanted.ts';
 import type { Frame, Wire } from './wire.ts';
-
-/** The engine's `Interest`, in a form that bytes can be matched against. */
-export interface Wanted {
-  readonly keys: TextSet;
-  readonly names: TextSet;
-  readonly scopes: Interest['scopes'];
-}
 
 // A resource or scope may come after its spans on the wire, so these are filled in as they turn up.
 export interface ResourceFrame extends Frame {

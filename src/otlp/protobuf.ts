@@ -1,18 +1,13 @@
 import { ENVIRONMENT_KEYS, UNKNOWN_SERVICE } from '../common/names.ts';
 import { messageOf } from '../common/text.ts';
-import type { Interest } from '../model/span.ts';
 import { Attributes, readText } from './attributes.ts';
 import { checkAttributes, checkPair } from './check.ts';
 import { MAX_SPANS } from './common.ts';
 import { OtlpError, OtlpTooLargeError } from './error.ts';
 import { REQUEST, RESOURCE, RESOURCE_SPANS, SCOPE, SCOPE_SPANS } from './fields.ts';
-import { ProtobufSpan, type ResourceFrame, type ScopeFrame, type Wanted } from './protobuf-span.ts';
-import { TextSet } from './strings.ts';
+import { ProtobufSpan, type ResourceFrame, type ScopeFrame } from './protobuf-span.ts';
+import { type Wanted, wantsScope } from './wanted.ts';
 import { Wire } from './wire.ts';
-
-export function wantedBy({ keys, names, scopes }: Interest): Wanted {
-  return { keys: new TextSet(keys), names: new TextSet(names), scopes };
-}
 
 /**
  * The spans of one protobuf export request. It checks the whole request, and decodes next to nothing. A span without
@@ -75,7 +70,7 @@ function scanScopeSpans(wire: Wire, parent: ResourceFrame, wanted: Wanted, spans
     } else if (tag === SCOPE_SPANS.scope) scanScope(wire, scope);
     else wire.pass(tag, end);
   }
-  scope.wanted = wanted.scopes.has(scope.name);
+  scope.wanted = wantsScope(wanted.interest, scope.name);
 }
 
 function scanScope(wire: Wire, scope: ScopeFrame): void {

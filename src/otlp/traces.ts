@@ -4,8 +4,9 @@ import { OtlpTooLargeError } from './error.ts';
 import { readJsonSpans } from './json.ts';
 import { patchJson } from './json-patch.ts';
 import { parseBounded } from './json-text.ts';
-import { readProtobufSpans, wantedBy } from './protobuf.ts';
+import { readProtobufSpans } from './protobuf.ts';
 import { patchProtobuf } from './protobuf-patch.ts';
+import { wantedBy } from './wanted.ts';
 
 /** One export request, in either format. */
 export interface Traces {

@@ -1,38 +1,52 @@
-import { messageOf } from '../../common/text.ts';
+import { stripVTControlCharacters } from 'node:util';
+import { parseJson } from '../../common/text.ts';
+import { OpenDocument } from './open-document.ts';
+import { type Document, parseDocument } from './parse.ts';
 
-/** One JSON object, or why there is none, with the line that it starts or breaks on. A problem never quotes the text. */
-export type Document =
-  { readonly line: number; readonly value: unknown } | { readonly line: number; readonly problem: string };
-
-/** The most characters in one line or document. Each is parsed whole, which takes several times its size. */
+/** The most characters in one line, or in the open documents. Each is parsed whole, which takes several times its size. */
 const MAX_LENGTH = 256 * 1024 * 1024;
-/** Between documents: white space, byte-order marks (files get joined), and the commas of an array. */
-const BETWEEN = /[\s,]/;
-const REQUEST_START = /^\{"resource_?spans"/i;
+/** How many writers to one log may be in the middle of a document. */
+const MAX_OPEN = 64;
 const CUT_OFF = 'the JSON is cut off';
+const NOT_JSON = 'expected a JSON object, and the file holds none';
+const FROM_NODE = "this is from Node's console exporter, which does not print JSON. Save the traces as OTLP";
+
+const OBJECT_START = /\{\s*(?:["}]|$)/g;
+/** Text that ends in the middle of some JSON, as when `tail` has taken the start away. */
+const WITHIN_JSON = /"\s*:\s*\[?\s*$|[}\]],$/;
+const SPAN_KEY = /"(?:resource|span_?id)"\s*:/i;
+const NODE_SPAN = /\n\s+traceId: '/;
+const TRACES = /"(?:(?:resource|scope)_?spans|batches|spans)"\s*:|"trace_id": "0x|^\{\s+"name"/i;
 
 /**
- * Finds the JSON objects in a stream of text: one a line, pretty-printed, run together, or in an array. After a broken
- * one it picks up at the next line that starts an object.
+ * Finds the JSON objects in a stream of text: one a line, pretty-printed, run together, in an array, or among the lines
+ * of a log. It passes over all other text, and reports a broken object unless that is some other part of a log.
  */
 export class DocumentSplitter {
+  /** Where the text first held something other than JSON objects, and what to say of it if it holds no traces. */
+  otherText: { readonly line: number; readonly problem: string } | undefined;
   readonly #maxLength: number;
-  #found: Document[] = [];
+  readonly #found: Document[] = [];
+  /** Newest first. */
+  readonly #open: OpenDocument[] = [];
   #line = 1;
   /** The part of this line that has arrived. */
   #partial = '';
-  /** The earlier lines of a document that is still open. */
-  #open = '';
-  #openedOn = 1;
-  #depth = 0;
-  #openArrays = 0;
-  #skipping = false;
+  #afterCarriageReturn = false;
+  #lastStart = 1;
+  /** Whether the text as a whole is an array that is still open. Unknown until its first character. */
+  #inArray: boolean | undefined;
+  /** What is left of a document that has been reported needs no second report. */
+  #afterProblem = false;
 
   constructor(maxLength = MAX_LENGTH) {
     this.#maxLength = maxLength;
   }
 
-  push(text: string): Document[] {
+  push(piece: string): Document[] {
+    let text = this.#afterCarriageReturn && piece.startsWith('\n') ? piece.slice(1) : piece;
+    if (piece !== '') this.#afterCarriageReturn = piece.endsWith('\r');
+    if (text.includes('\r')) text = text.replace(/\r\n?/g, '\n');
     let from = 0;
     for (let end = text.indexOf('\n'); end >= 0; end = text.indexOf('\n', from)) {
       this.#append(text.slice(from, end));
@@ -46,106 +60,102 @@ export class DocumentSplitter {
 
   end(): Document[] {
     this.#endLine();
-    if (this.#depth > 0 || this.#openArrays > 0) this.#fail(this.#openedOn, CUT_OFF);
+    for (const document of this.#open.toReversed()) this.#drop(document);
+    if (this.#inArray && !this.#afterProblem) this.#report({ line: this.#lastStart, problem: CUT_OFF });
     return this.#found.splice(0);
   }
 
   #append(text: string): void {
-    if (this.#open.length + this.#partial.length + text.length > this.#maxLength) {
-      const limit = `${Math.round(this.#maxLength / 2 ** 20)} MB`;
-      const line = this.#depth > 0 ? this.#openedOn : this.#line;
-      throw new RangeError(`the document at line ${line} is over ${limit}. Save it as one export request a line`);
-    }
     this.#partial += text;
+    if (this.#open.reduce((sum, open) => sum + open.text.length, this.#partial.length) <= this.#maxLength) return;
+    const limit = `${Math.round(this.#maxLength / 2 ** 20)} MB`;
+    const line = this.#open[0]?.line ?? this.#line;
+    throw new RangeError(`the document at line ${line} is over ${limit}. Save it as one export request a line`);
   }
 
   #endLine(): void {
-    const text = this.#partial;
+    // JSON cannot hold an escape character, so one is a log's colouring.
+    const line = this.#partial.includes('\x1b') ? stripVTControlCharacters(this.#partial) : this.#partial;
     this.#partial = '';
-    if (this.#depth > 0 && REQUEST_START.test(text)) this.#fail(this.#openedOn, CUT_OFF);
-    if (this.#skipping && !text.startsWith('{')) return;
-    this.#skipping = false;
-    if (this.#depth > 0 || !this.#takeWhole(text)) this.#walk(text);
-  }
-
-  /** The usual case, which spares walking the text. */
-  #takeWhole(text: string): boolean {
-    if (!text.startsWith('{') || !text.trimEnd().endsWith('}')) return false;
-    try {
-      this.#found.push({ line: this.#line, value: JSON.parse(text) });
-      return true;
-    } catch {
-      return false;
+    if (this.#inArray === undefined && /\S/.test(line)) this.#inArray = /^\s*\[\s*(\{|$)/.test(line);
+    for (const document of this.#open) {
+      const json = document.claim(line);
+      if (json === undefined) continue;
+      this.#search(json, this.#feed(document, json, 0));
+      return;
     }
+    this.#search(line, 0);
   }
 
-  #walk(text: string): void {
-    let start = 0;
-    for (let at = 0; at < text.length && !this.#skipping; at++) {
-      const char = text.charAt(at);
-      if (this.#depth === 0) {
-        start = at;
-        this.#between(char);
-      } else if (char === '"') {
-        at = closingQuote(text, at);
-        if (at < 0) this.#fail(this.#line, 'the JSON is cut off, or a string lacks its closing quote');
-      } else if (char === '{') {
-        this.#depth++;
-      } else if (char === '}' && --this.#depth === 0) {
-        this.#close(this.#open + text.slice(start, at + 1));
+  /** Opens each object that starts in the line, from `start` on. */
+  #search(line: string, start: number): void {
+    for (let from = start; from < line.length; ) {
+      OBJECT_START.lastIndex = from;
+      const at = OBJECT_START.exec(line)?.index ?? line.length;
+      const before = line.slice(from, at);
+      if (/[^\s,[\]]/.test(before)) this.otherText ??= { line: this.#line, problem: NOT_JSON };
+      else if (before.includes(']')) this.#inArray = false;
+      if (at === line.length) return;
+      if (from === 0 && WITHIN_JSON.test(before) && SPAN_KEY.test(line)) {
+        if (!this.#afterProblem) this.#report({ line: this.#line, problem: 'the start of the JSON is missing' });
+        return;
       }
-    }
-    if (this.#depth > 0) this.#open += `${text.slice(start)}\n`;
-  }
-
-  #between(char: string): void {
-    if (char === '{') {
-      this.#depth = 1;
-      this.#openedOn = this.#line;
-    } else if (char === '[') this.#openArrays++;
-    else if (char === ']' && this.#openArrays > 0) this.#openArrays--;
-    else if (!BETWEEN.test(char)) this.#fail(this.#line, 'expected a JSON object');
-  }
-
-  #close(json: string): void {
-    this.#open = '';
-    try {
-      this.#found.push({ line: this.#openedOn, value: JSON.parse(json) });
-    } catch (error) {
-      const at = mistakeIn(json, messageOf(error));
-      const line = this.#openedOn + json.slice(0, at).split('\n').length - 1;
-      this.#found.push({ line, problem: `not valid JSON${causeAt(json, at)}` });
+      from = this.#begin(new OpenDocument(this.#line, before), line, at, from === 0);
     }
   }
 
-  #fail(line: number, problem: string): void {
-    this.#found.push({ line, problem });
-    this.#open = '';
-    this.#depth = 0;
-    this.#openArrays = 0;
-    this.#skipping = true;
+  /** Returns how far into the line the document reaches. */
+  #begin(document: OpenDocument, line: string, at: number, isFirst: boolean): number {
+    this.#lastStart = this.#line;
+    // The usual case, which spares walking the text.
+    const whole = isFirst && line.trimEnd().endsWith('}') ? parseJson(line.slice(at)) : undefined;
+    const earlier = this.#open.find(({ writer }) => writer === document.writer);
+    if (earlier && !(whole && earlier.outlasts(line.slice(at)))) this.#drop(earlier);
+    if (whole) {
+      this.#accept(document, { line: this.#line, value: whole }, line.length - at);
+      return line.length;
+    }
+    if (this.#open.unshift(document) > MAX_OPEN) this.#drop(this.#open[MAX_OPEN] as OpenDocument);
+    const end = this.#feed(document, line, at);
+    // Logs are full of JSON that was shortened to fit a line. It must not swallow the lines that follow.
+    const { writer, text } = document;
+    if (this.#open[0] === document && writer !== '' && text.trimEnd() !== '{' && !TRACES.test(text))
+      this.#drop(document);
+    return end;
   }
-}
 
-/** Where the string that opens at `opening` closes, or -1. No JSON string spans two lines. */
-function closingQuote(text: string, opening: number): number {
-  for (let at = text.indexOf('"', opening + 1); at >= 0; at = text.indexOf('"', at + 1)) {
-    let backslashes = 0;
-    while (text[at - 1 - backslashes] === '\\') backslashes++;
-    if (backslashes % 2 === 0) return at;
+  #feed(document: OpenDocument, json: string, start: number): number {
+    const end = document.take(json, start, this.#line);
+    if (end === 'open string') this.#drop(document, this.#line, `${CUT_OFF}, or a string lacks its closing quote`);
+    if (typeof end !== 'number') return json.length;
+    const parsed = parseDocument(document.text, document.line);
+    if ('problem' in parsed) {
+      this.#drop(document, parsed.line, parsed.problem);
+    } else {
+      this.#open.splice(this.#open.indexOf(document), 1);
+      this.#accept(document, parsed, document.text.length);
+    }
+    return end;
   }
-  return -1;
-}
 
-/** The parser gives a position, or else quotes the ten characters on each side. A quote may be part of a prompt. */
-function mistakeIn(json: string, message: string): number {
-  const quoted = /\.\.\."(.+)"(?:\.\.\.)? is not valid JSON$/s.exec(message)?.[1];
-  if (quoted && json.includes(quoted)) return json.indexOf(quoted) + 10;
-  return Number(/ JSON at position (\d+)[^"]*$/.exec(message)?.[1] ?? 0);
-}
+  #accept({ writer }: OpenDocument, parsed: Document, length: number): void {
+    // On its own `{}` is an empty export request, and in a log line it is nothing.
+    if (writer !== '' && length === 2) return;
+    this.#found.push(parsed);
+    if (!WITHIN_JSON.test(writer)) this.#afterProblem = false;
+  }
 
-function causeAt(json: string, at: number): string {
-  if (/^-?(NaN|Infinity)/.test(json.slice(at, at + 9))) return ': NaN and Infinity must be in quotes';
-  const closes = json[at] === '}' || json[at] === ']';
-  return closes && json.slice(0, at).trimEnd().endsWith(',') ? ': a comma comes before a closing bracket' : '';
+  #drop(document: OpenDocument, line = document.line, problem = CUT_OFF): void {
+    this.#open.splice(this.#open.indexOf(document), 1);
+    const { writer, text } = document;
+    if ((writer === '' && /^\{\s*("|$)/.test(text)) || TRACES.test(text)) this.#report({ line, problem });
+    else if (NODE_SPAN.test(text) && this.otherText?.problem !== FROM_NODE) {
+      this.otherText = { line: document.line, problem: FROM_NODE };
+    } else this.otherText ??= { line: document.line, problem: NOT_JSON };
+  }
+
+  #report(problem: Document): void {
+    this.#found.push(problem);
+    this.#afterProblem = true;
+  }
 }

@@ -1,35 +1,55 @@
 import { isRecord } from '../../common/text.ts';
-import type { ArrivedSpan, Interest } from '../../model/span.ts';
 import { OtlpError } from '../../otlp/error.ts';
 import { jaegerToOtlp } from '../../otlp/jaeger.ts';
-import { readJsonSpans } from '../../otlp/json.ts';
+import { isPythonSpan, pythonToOtlp } from '../../otlp/python-console.ts';
+import type { Fields } from '../../otlp/shapes.ts';
+import { tempoToOtlp } from '../../otlp/tempo.ts';
 
 const TRACES = /^resource_?spans$/i;
+const SCOPES = /^scope_?spans$/i;
 /** A Collector may write all its signals to one file. */
 const OTHER_SIGNALS = /^resource_?(logs|metrics|profiles)$/i;
 
 /**
- * The spans of one document, in whichever format it is.
+ * The OTLP/JSON request that a document stands for, in whichever format it is. `undefined` if it is in none, as a line
+ * of JSON logging is.
  *
- * @throws OtlpError when it is in none.
+ * @throws OtlpError when it is in one, but holds an error or has the wrong shape.
  */
-export function spansOf(document: unknown, interest: Interest): ArrivedSpan[] {
-  if (!isRecord(document)) throw new OtlpError('expected a JSON object');
+export function requestOf(document: Fields): Fields | undefined {
   const keys = Object.keys(document);
-  if (keys.length === 0 || keys.some((key) => TRACES.test(key))) return readJsonSpans(document, interest);
-  if (keys.some((key) => OTHER_SIGNALS.test(key))) return [];
-  // Jaeger's v3 API.
-  if (isRecord(document.result) && keys.length === 1) return spansOf(document.result, interest);
-  // Jaeger's UI, and one trace taken out of its download.
-  if (Array.isArray(document.data)) return readJsonSpans(jaegerToOtlp(document.data), interest);
-  if ('traceID' in document && 'spans' in document) return readJsonSpans(jaegerToOtlp([document]), interest);
-  throw new OtlpError(whatElse(document));
+  if (keys.length === 0 || keys.some((key) => TRACES.test(key))) return document;
+  if (isPythonSpan(document)) return pythonToOtlp(document);
+  if (keys.some((key) => OTHER_SIGNALS.test(key))) return {};
+  if (keys.some((key) => SCOPES.test(key))) return { resourceSpans: [document] };
+  if (holds(document.batches, 'resource') || (keys.length === 1 && 'batches' in document)) {
+    return tempoToOtlp(document.batches);
+  }
+  if (holds(document.data, 'spans')) return jaegerToOtlp(document.data);
+  if ('traceID' in document && 'spans' in document) return jaegerToOtlp([document]);
+  if (isErrorReply(document)) throw new OtlpError('this is an error reply, not a trace');
+  // A search in Jaeger that found nothing.
+  if (Array.isArray(document.data) && document.data.length === 0) return {};
+  // Jaeger's v3 API, and Tempo's v2.
+  const wrapped = document.result ?? document.trace;
+  return isRecord(wrapped) ? requestOf(wrapped) : undefined;
 }
 
-function whatElse(document: Record<string, unknown>): string {
+/** What to say of a document in no format, when the file holds nothing better. */
+export function whatElse(document: Fields): string {
+  if ('traceId' in document && 'id' in document) return "this is Zipkin's JSON. Save the traces as OTLP";
+  if (holds(document.traces, 'traceID')) return "this is a list of Tempo's search results. Download the traces in it";
   if (document.error || document.errors) return 'this is an error reply, not a trace';
-  if ('traceId' in document || (isRecord(document.context) && 'trace_id' in document.context)) {
-    return 'this is a lone span, as Zipkin or a console exporter writes it. Save the traces as OTLP/JSON';
-  }
-  return 'this is neither OTLP/JSON (no "resourceSpans") nor a Jaeger download (no "data")';
+  return 'this is neither OTLP/JSON, a download from Jaeger or Tempo, nor a span from Python';
+}
+
+/** Whether a value is a list of objects, of which one has this key. */
+function holds(list: unknown, key: string): boolean {
+  return Array.isArray(list) && list.some((item) => isRecord(item) && key in item);
+}
+
+/** Jaeger's two. A log line may tell of an error too, but has other keys beside it. */
+function isErrorReply(document: Fields): boolean {
+  if ('data' in document) return Array.isArray(document.errors) && document.errors.length > 0 && !document.data;
+  return isRecord(document.error) && 'httpCode' in document.error;
 }

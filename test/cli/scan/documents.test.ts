@@ -45,8 +45,7 @@ describe('splitting text into documents', () => {
   it.each([
     ['"b": 2 "c": 3', 'not valid JSON'],
     ['"b": unquoted', 'not valid JSON'],
-    ['"b": NaN', 'not valid JSON: NaN and Infinity must be in quotes'],
-    ['"b": -Infinity', 'not valid JSON: NaN and Infinity must be in quotes'],
+    ['b: 2', 'not valid JSON'],
     ['"b": [1, ]', 'not valid JSON: a comma comes before a closing bracket'],
     ['"b": {"c": 1,}', 'not valid JSON: a comma comes before a closing bracket'],
   ])('names the line of %s inside a pretty-printed document', (mistake, problem) => {
@@ -59,11 +58,15 @@ describe('splitting text into documents', () => {
     expect(split('[\n{},\n{},\n').at(-1)).toEqual({ line: 3, problem: 'the JSON is cut off' });
   });
 
-  it('reports a run of other text once', () => {
-    expect(split('starting\nlistening\n{}')).toEqual([
-      { line: 1, problem: 'expected a JSON object' },
-      { line: 3, value: {} },
-    ]);
+  it("takes Python's bare NaN and Infinity as text", () => {
+    const value = { a: ['NaN', '-Infinity'], b: 'a "NaN"' };
+    expect(split('{"a": [NaN, -Infinity], "b": "a \\"NaN\\""}')).toEqual([{ line: 1, value }]);
+  });
+
+  it('passes over other text, and notes where it began', () => {
+    const splitter = new DocumentSplitter();
+    expect(split('\r\nstarting\r\nlistening\r\n{}', 1, splitter)).toEqual([{ line: 4, value: {} }]);
+    expect(splitter.otherText.line).toBe(2);
   });
 
   it('limits the size of one document, and not of the file', () => {
