@@ -22,6 +22,8 @@ FROM base
 COPY --from=pruned /app/package.json ./
 COPY --from=pruned /app/node_modules node_modules
 COPY --from=pruned /app/dist dist
+# For FALLBACK_ALERT_STATE_DIR. A new volume that is mounted here takes this owner and mode.
+RUN mkdir -m 700 /var/lib/fallback-alert && chown 1000:1000 /var/lib/fallback-alert
 ENV FALLBACK_ALERT_LISTEN=0.0.0.0:4318 FALLBACK_ALERT_GRPC_LISTEN=0.0.0.0:4317
 # The user "node", by number, so that Kubernetes can tell that it is not root.
 USER 1000:1000

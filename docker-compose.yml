@@ -7,6 +7,7 @@ x-healthcheck: &healthcheck
   retries: 12
 
 services:
+  # It keeps its traces in memory. Its Badger storage would refuse any span with a prompt of more than 65,000 bytes.
   jaeger:
     image: jaegertracing/jaeger:2.12.0
     restart: unless-stopped
@@ -16,7 +17,7 @@ services:
       <<: *healthcheck
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:13133/status"]
 
-  # Its health check is in the Dockerfile.
+  # Its health check is in the Dockerfile. It does not depend on Jaeger, since it must start and alert without it.
   fallback-alert:
     build: .
     restart: unless-stopped
@@ -29,9 +30,9 @@ services:
     environment:
       FALLBACK_ALERT_FORWARD: http://jaeger:4318
       FALLBACK_ALERT_JAEGER_URL: ${FALLBACK_ALERT_JAEGER_URL:-http://127.0.0.1:16686}
-    depends_on:
-      jaeger:
-        condition: service_healthy
+      FALLBACK_ALERT_STATE_DIR: /var/lib/fallback-alert
+    volumes:
+      - state:/var/lib/fallback-alert
 
   collector:
     # The official image has nothing that could run a health check.
@@ -66,3 +67,7 @@ services:
     depends_on:
       collector:
         condition: service_healthy
+
+volumes:
+  # Primaries, incidents, waiting alerts, and the spans that wait for Jaeger. Those hold prompts.
+  state:

@@ -1,13 +1,16 @@
 # OpenTelemetry Collector 0.144 or later: apps -> Collector -> fallback-alert serve -> Jaeger.
-# The stage keeps no copy of a request, so the queue and the retries here are what carry spans over an outage.
+# The queue here carries spans over a restart of the stage. Give the stage --state-dir, so that its spool carries them
+# over an outage of Jaeger: spans that wait here raise no alert until the stage takes them.
 
 receivers:
   otlp:
     protocols:
       grpc:
         endpoint: ${env:COLLECTOR_GRPC_LISTEN:-127.0.0.1:4317}
+        max_recv_msg_size_mib: 64 # the default, 4, is too little for a batch with large prompts
       http:
         endpoint: ${env:COLLECTOR_HTTP_LISTEN:-127.0.0.1:4318}
+        max_request_body_size: 67108864 # 64 MiB
 
 processors:
   memory_limiter:

@@ -72,6 +72,16 @@ export async function startShippedCollector(stageUrl) {
   return { ...running, url: `http://${http}`, grpc, metricsUrl: `http://${metrics}/metrics` };
 }
 
+/** The Collector on the load-balancing example, with a list of replicas in place of the name that resolves to them. */
+export async function startBalancer(hostnames) {
+  const [http, grpc] = await freeAddresses(2);
+  const example = readFileSync(join(ROOT, 'examples/collector/load-balancing.yaml'), 'utf8');
+  const config = example.replace(/dns:\n.*\n.*\n/, `static: ${JSON.stringify({ hostnames })}\n`);
+  const args = [`--config=yaml:${config}`, '--set=service.telemetry.metrics.level=none'];
+  const env = { COLLECTOR_HTTP_LISTEN: http, COLLECTOR_GRPC_LISTEN: grpc };
+  return { ...(await startProcess(await buildCollector(), args, { ready: READY, env })), url: `http://${http}`, grpc };
+}
+
 /** The Collector with OTLP/HTTP in, no processor, and one exporter. */
 export async function startCollector(exporter, settings) {
   const [http] = await freeAddresses(1);

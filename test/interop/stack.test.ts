@@ -1,14 +1,27 @@
 import { execFile } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { ANTHROPIC, attributesOf, encode, failoverTurn, OPENAI, request, spansOf, turn } from '../support/otlp.mjs';
+import {
+  ANTHROPIC,
+  attributesOf,
+  encode,
+  failoverTurn,
+  OPENAI,
+  request,
+  span,
+  spansOf,
+  turn,
+} from '../support/otlp.mjs';
 import { startServe } from '../support/process.mjs';
+import { callGrpc, makeStateDir } from '../support/server.ts';
 import { startTelegram } from '../support/telegram.ts';
 import { startUpstream } from '../support/upstream.ts';
 import {
   buildCollector,
   buildJaeger,
   installPython,
+  startBalancer,
   startCollector,
   startJaeger,
   startShippedCollector,
@@ -29,13 +42,15 @@ async function forThisTest(starting) {
   return started;
 }
 
+/** What docker-compose.yml starts. */
 async function startStack() {
   const telegram = await forThisTest(startTelegram());
   const jaeger = await forThisTest(startJaeger());
-  const env = { ...telegram.env, FALLBACK_ALERT_JAEGER_URL: jaeger.queryUrl };
-  const stage = await forThisTest(startServe(['--forward', jaeger.url], { env }));
+  const env = { ...telegram.env, FALLBACK_ALERT_JAEGER_URL: jaeger.queryUrl, FALLBACK_ALERT_STATE_DIR: makeStateDir() };
+  const startStage = (...args) => forThisTest(startServe(['--forward', jaeger.url, ...args], { env }));
+  const stage = await startStage();
   const collector = await forThisTest(startShippedCollector(stage.url));
-  return { telegram, jaeger, stage, collector };
+  return { telegram, jaeger, stage, collector, startStage };
 }
 
 const run = (command, args, env) => promisify(execFile)(command, args, { env: { ...process.env, ...env } });
@@ -46,6 +61,26 @@ async function post(url, spans) {
   const response = await fetch(`${url}/v1/traces`, { method: 'POST', headers, body: encode(request(spans)) });
   await response.arrayBuffer();
   expect(response.status).toBe(200);
+}
+
+/** The first of the stage's metrics whose name, after `fallback_alert_`, and labels start like this. */
+async function metric({ url }, start) {
+  const lines = (await (await fetch(`${url}/metrics`)).text()).split('\n');
+  return Number(
+    lines
+      .find((line) => line.startsWith(`fallback_alert_${start}`))
+      ?.split(' ')
+      .at(-1),
+  );
+}
+
+/** Resolves to a trace's spans, once Jaeger has this many. */
+function traceIn({ queryUrl }, traceId, count) {
+  return vi.waitFor(async () => {
+    const { result } = await (await fetch(`${queryUrl}/api/v3/traces/${traceId}`)).json();
+    expect(spansOf(result).length).toBe(count);
+    return spansOf(result);
+  }, PATIENCE);
 }
 
 /** Searches as Jaeger's UI does, and then fetches the one trace found. Resolves to the spans that have the tag. */
@@ -121,13 +156,49 @@ describe('the stack', () => {
     expect(spans).toMatchObject([{ name: 'fallback.marker', parentSpanId: last.spanId }]);
   });
 
-  it('alerts once while Jaeger is down, and has the trace there when it is back', async () => {
-    const { telegram, jaeger, collector } = await startStack();
+  it('sees every failover while Jaeger is down, and has each span there when it is back, though killed meanwhile', async () => {
+    const { telegram, jaeger, stage, collector, startStage } = await startStack();
     await jaeger.stop();
-    await post(collector.url, failoverTurn());
+    const turns = Array.from({ length: 15 }, () => failoverTurn());
+    for (const [index, spans] of turns.entries()) {
+      await post(collector.url, spans);
+      await vi.waitUntil(async () => (await metric(stage, 'serve_requests_total')) === index + 1, PATIENCE);
+    }
+    expect(await metric(stage, 'serve_spool_requests')).toBe(15);
+    expect(await metric(stage, 'findings_total{kind="failover"')).toBe(15);
     await telegram.waitFor(1);
-    await expectFailover({ telegram, jaeger: await forThisTest(startJaeger(jaeger.addresses)) }, 'support-bot');
-    expect(telegram.messages).toHaveLength(1);
+
+    await stage.stop('SIGKILL');
+    turns.push(failoverTurn());
+    await post(collector.url, turns.at(-1));
+    const again = await startStage('--listen', new URL(stage.url).host);
+    await vi.waitUntil(async () => (await metric(again, 'findings_total{kind="failover"')) === 1, PATIENCE);
+
+    const back = await forThisTest(startJaeger(jaeger.addresses));
+    for (const [, answered] of turns) {
+      const spans = await traceIn(back, answered.traceId, 3);
+      expect(attributesOf(spans.find(({ spanId }) => spanId === answered.spanId))['fallback.kind']).toBe('failover');
+    }
+  });
+
+  it.each(['gRPC', 'HTTP'])('takes a batch with 30 MiB of prompts over %s', async (transport) => {
+    const stack = await startStack();
+    const [failed, answered, root] = failoverTurn();
+    const prompt = 'x'.repeat(2 ** 20);
+    const large = Array.from({ length: 30 }, () => span({ traceId: root.traceId, attributes: { prompt } }));
+    const spans = [failed, answered, ...large, root];
+    if (transport === 'HTTP') await post(stack.collector.url, spans);
+    else expect(await callGrpc(stack.collector.grpc, request(spans))).toBeInstanceOf(Buffer);
+    await stack.telegram.waitFor(1, PATIENCE.timeout);
+    const stored = await traceIn(stack.jaeger, root.traceId, spans.length);
+    expect(stored.filter((one) => attributesOf(one).prompt === prompt)).toHaveLength(30);
+  });
+
+  it("has its state folder, in Docker, on a volume that the image's user owns", () => {
+    const [compose, dockerfile] = ['docker-compose.yml', 'Dockerfile'].map((name) => readFileSync(name, 'utf8'));
+    const [, folder] = /FALLBACK_ALERT_STATE_DIR: (\S+)/.exec(compose);
+    expect(compose).toContain(`- state:${folder}\n`);
+    expect(dockerfile).toContain(`chown ${/^USER (\d+:\d+)$/m.exec(dockerfile)[1]} ${folder}\n`);
   });
 
   it('loses no acknowledged span when the upstream, and then the stage, restart under load', async () => {
@@ -179,5 +250,33 @@ describe("the Collector's gRPC exporter", () => {
       'failover',
       undefined,
     ]);
+  });
+});
+
+describe('the load-balancing example', () => {
+  it('gives each replica whole traces, takes large prompts, and loses nothing when a replica is killed', async () => {
+    const upstreams = [await forThisTest(startUpstream()), await forThisTest(startUpstream())];
+    const stages = await Promise.all(upstreams.map(({ url }) => forThisTest(startServe(['--forward', url]))));
+    const balancer = await forThisTest(startBalancer(stages.map(({ grpc }) => grpc)));
+    const sent = [];
+    const send = async (extra = []) => {
+      const spans = [...Array.from({ length: 40 }, () => failoverTurn()).flat(), ...extra];
+      expect(await callGrpc(balancer.grpc, request(spans))).toBeInstanceOf(Buffer);
+      sent.push(...spans);
+    };
+    const arrived = () => new Map(upstreams.flatMap(({ spans }) => spans()).map((one) => [one.spanId, one]));
+
+    await send([span({ attributes: { prompt: 'x'.repeat(5 * 2 ** 20) } })]);
+    await vi.waitUntil(() => arrived().size === sent.length, PATIENCE);
+    await stages[0].stop('SIGKILL');
+    await send();
+    await vi.waitUntil(() => balancer.output().includes('Will retry the request'), PATIENCE);
+    await forThisTest(startServe(['--forward', upstreams[0].url, '--grpc-listen', stages[0].grpc]));
+    await vi.waitUntil(() => arrived().size === sent.length, PATIENCE);
+
+    const [first, second] = upstreams.map(({ spans }) => new Set(spans().map(({ traceId }) => traceId)));
+    expect(Math.min(first.size, second.size)).toBeGreaterThan(0);
+    expect([...first].filter((traceId) => second.has(traceId))).toEqual([]);
+    expect([...arrived().values()].filter((one) => attributesOf(one)['fallback.kind'] === 'failover')).toHaveLength(80);
   });
 });

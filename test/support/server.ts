@@ -11,6 +11,7 @@ import { encode } from './otlp.mjs';
 import { startUpstream } from './upstream.ts';
 
 const SERVICES = { traces: 'trace.v1.Trace', metrics: 'metrics.v1.Metrics', logs: 'logs.v1.Logs' };
+const bytesOf = (body) => (Buffer.isBuffer(body) ? body : encode(body));
 
 /** An empty folder, which goes with the test. Make it before the servers that use it, so that they stop first. */
 export function makeStateDir() {
@@ -42,7 +43,6 @@ export async function startTestServer({
   });
 
   const url = `http://127.0.0.1:${server.http.port}`;
-  const bytesOf = (body) => (Buffer.isBuffer(body) ? body : encode(body));
   return {
     ...server,
     url,
@@ -62,15 +62,17 @@ export async function startTestServer({
       });
       return { status: response.status, headers: response.headers, body: Buffer.from(await response.arrayBuffer()) };
     },
-    /** By the real gRPC client. Resolves to the response's bytes, or to the error. */
-    call(body, { telemetry = 'traces', metadata = {}, channel = {}, ca = undefined } = {}) {
-      const security = ca ? credentials.createSsl(Buffer.from(ca)) : credentials.createInsecure();
-      const client = new Client(`127.0.0.1:${server.grpc.port}`, security, channel);
-      const method = `/opentelemetry.proto.collector.${SERVICES[telemetry] ?? telemetry}Service/Export`;
-      const headers = Metadata.fromHttp2Headers(metadata);
-      return new Promise((resolve) => {
-        client.makeUnaryRequest(method, bytesOf, Buffer.from, body, headers, (error, reply) => resolve(error ?? reply));
-      }).finally(() => client.close());
-    },
+    call: (body, options) => callGrpc(`127.0.0.1:${server.grpc.port}`, body, options),
   };
+}
+
+/** An export by the real gRPC client. Resolves to the response's bytes, or to the error. */
+export function callGrpc(address, body, { telemetry = 'traces', metadata = {}, channel = {}, ca = undefined } = {}) {
+  const security = ca ? credentials.createSsl(Buffer.from(ca)) : credentials.createInsecure();
+  const client = new Client(address, security, channel);
+  const method = `/opentelemetry.proto.collector.${SERVICES[telemetry] ?? telemetry}Service/Export`;
+  const headers = Metadata.fromHttp2Headers(metadata);
+  return new Promise((resolve) => {
+    client.makeUnaryRequest(method, bytesOf, Buffer.from, body, headers, (error, reply) => resolve(error ?? reply));
+  }).finally(() => client.close());
 }
