@@ -56,11 +56,18 @@ function stopSignal(): Promise<unknown> {
 
 function summary({ http, grpc, spoolPath }: Server, { tls, forward }: ServeSettings, config: Config): string {
   const chats = config.telegram?.chats.map(({ id, threadId }) => (threadId ? `${id}:${threadId}` : id));
-  const channels = [chats && `Telegram (${chats.join(', ')})`, config.webhookUrl && 'a webhook'].filter(Boolean);
+  const webhooks = config.webhookUrls.length;
+  const channels = [
+    ...(chats ? [`Telegram (${chats.join(', ')})`] : []),
+    ...(webhooks > 0 ? [webhooks === 1 ? 'a webhook' : `${webhooks} webhooks`] : []),
+    ...(config.alertmanagerUrls.length > 0 ? ['Alertmanager'] : []),
+  ];
   return [
     `Listening on ${tls ? 'https' : 'http'}://${addressLabel(http)} (OTLP/HTTP)`,
     grpc ? ` and ${addressLabel(grpc)} (OTLP/gRPC). ` : ', with gRPC off. ',
     forward ? `Forwarding to ${forward.url}${spoolPath ? ` with a spool in ${spoolPath}` : ''}. ` : 'Not forwarding. ',
-    channels.length > 0 ? `Alerting to ${channels.join(' and ')}.` : 'Not alerting: no chat or webhook is set.',
+    channels.length > 0
+      ? `Alerting to ${channels.join(' and ')}.`
+      : 'Not alerting: no chat, webhook or Alertmanager is set.',
   ].join('');
 }

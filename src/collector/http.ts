@@ -4,7 +4,7 @@ import type { Metric } from '../model/metric.ts';
 import { encodeStatus } from '../otlp/status.ts';
 import { CONTENT_TYPES, formatOf, isGzip, MAX_REQUEST_BYTES, Refusal, type Telemetry, tooLarge } from './exchange.ts';
 import { type Listener, listen } from './listener.ts';
-import { PROMETHEUS_TYPE, toPrometheus } from './prometheus.ts';
+import { metricsPage, PROMETHEUS_TYPE } from './prometheus.ts';
 import type { Receiver } from './receiver.ts';
 import type { ServeSettings } from './settings.ts';
 
@@ -30,6 +30,8 @@ interface Reply {
 
 /** OTLP/HTTP, the health check and the metrics. */
 export function listenHttp(settings: ServeSettings, receiver: Receiver, metrics: () => Metric[]): Promise<Listener> {
+  const page = metricsPage(metrics);
+
   async function route(request: IncomingMessage): Promise<Reply> {
     const path = request.url?.split('?')[0] ?? '';
     const telemetry = PATHS.get(path);
@@ -40,7 +42,7 @@ export function listenHttp(settings: ServeSettings, receiver: Receiver, metrics:
     if (request.method !== 'GET' && request.method !== 'HEAD') return only('GET, HEAD', request);
     if (path === '/healthz') return receiver.draining ? text(503, 'draining\n') : text(200, 'ok\n');
     const refusal = receiver.authorize(request.headers.authorization);
-    return refusal ? refuse(refusal, request) : text(200, toPrometheus(metrics()), PROMETHEUS_TYPE);
+    return refusal ? refuse(refusal, request) : text(200, page(request), PROMETHEUS_TYPE);
   }
 
   // Node reads and discards a body that we refused unread, so a client that is still writing gets to see why.
