@@ -44,9 +44,9 @@ async function goBuild(name, target) {
 export const buildCollector = () => goBuild('collector', '.');
 export const buildJaeger = () => goBuild('jaeger', 'github.com/jaegertracing/jaeger/cmd/jaeger');
 
-/** A Python that has the examples' requirements. */
-export async function installPython() {
-  const requirements = join(ROOT, 'examples/python/requirements.txt');
+/** A Python that has these requirements, named by their path from the project's root. */
+export async function installPython(requirementsFile = 'examples/python/requirements.txt') {
+  const requirements = join(ROOT, requirementsFile);
   const venv = cachePath('venv', [requirements]);
   if (!existsSync(venv)) {
     // Made aside and moved in whole, so that a run that is cut short, or one beside this, never finds half of it.
