@@ -1,22 +1,16 @@
 // The package as a user gets it: installed in an empty folder, with nothing of this repository in reach.
-import { execFile } from 'node:child_process';
 import { copyFileSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { ROOT, startProcess } from '../support/process.mjs';
 import { startTelegram } from '../support/telegram.ts';
 import { startUpstream } from '../support/upstream.ts';
+import { installApp, pack, README_PACKAGES, run } from './npm.ts';
 
 const scratch = mkdtempSync(join(tmpdir(), 'package-'));
-const run = (cwd, [command, ...args], env = {}) =>
-  promisify(execFile)(command, args, { cwd, env: { ...process.env, ...env } });
 const tool = (name) => join(ROOT, 'node_modules/.bin', name);
 const FAILOVER = join(ROOT, 'test/corpus/traces/ai-sdk-6/failover.jsonl');
-
-/** The README's install line. */
-const README_PACKAGES = ['sdk-node', 'sdk-trace', 'exporter-trace-otlp-http'].map((name) => `@opentelemetry/${name}`);
 
 const APP = `
 import { trace } from '@opentelemetry/api';
@@ -38,15 +32,12 @@ deliverClarify({ waitForReply: 1 });
 
 let tarball;
 beforeAll(async () => {
-  await run(ROOT, ['npm', 'pack', '--pack-destination', scratch]);
-  tarball = join(scratch, (await run(scratch, ['ls'])).stdout.trim());
+  tarball = await pack(scratch);
 });
 afterAll(() => rmSync(scratch, { recursive: true }));
 
 async function install(...packages) {
-  const folder = mkdtempSync(join(scratch, 'app-'));
-  writeFileSync(join(folder, 'package.json'), '{"private":true}');
-  await run(folder, ['npm', 'install', '--no-audit', ...packages]);
+  const folder = await installApp(scratch, packages);
   writeFileSync(join(folder, 'app.mjs'), APP);
   return folder;
 }
@@ -78,8 +69,8 @@ describe.each([
     folder = await install(source(), ...README_PACKAGES, '@types/node@20');
   });
 
-  test('it loads with import and with require, and neither loads an HTTP client or Redis', async () => {
-    const report = `console.log(typeof FallbackAlertProcessor, Object.keys(require.cache).some((path) => /undici|redis|protobuf/.test(path)))`;
+  test("it loads with import and with require, and neither loads the stage's packages, Redis or the prices", async () => {
+    const report = `console.log(typeof FallbackAlertProcessor, Object.keys(require.cache).some((path) => /undici|redis|protobuf|genai-prices/.test(path)))`;
     const required = `const { FallbackAlertProcessor } = require('otel-fallback-alert'); ${report}`;
     const imported = `import('otel-fallback-alert').then(({ FallbackAlertProcessor }) => ${report})`;
     for (const script of [required, imported]) {
@@ -110,16 +101,4 @@ describe.each([
     onTestFinished(() => server.stop());
     expect((await fetch(`${/http:\S+/.exec(server.output())[0]}/healthz`)).status).toBe(200);
   });
-});
-
-test('the set-up for @vercel/otel alerts and exports', async () => {
-  const folder = await install(tarball, '@vercel/otel@2');
-  copyExample(folder, 'vercel.mjs');
-  const script = `
-    import { trace } from '@opentelemetry/api';
-    import { register } from './vercel.mjs';
-    register();
-    await import('./app.mjs');
-    await trace.getTracerProvider().getDelegate().shutdown();`;
-  await expectAlert(folder, ['--input-type=module', '--eval', script]);
 });

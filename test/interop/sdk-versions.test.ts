@@ -1,9 +1,8 @@
 import { execFile } from 'node:child_process';
-import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, it } from 'vitest';
+import { installTools } from './npm.ts';
 
 const run = promisify(execFile);
 
@@ -15,24 +14,9 @@ const SDKS = [
   { version: '3.1.2', api: '1.10.0', tracing: 'sdk-trace', node: '24.21.0' },
 ];
 
-/** A folder in .cache/ that has these packages. */
-async function install(dependencies: Record<string, string | undefined>) {
-  // The `node` package fetches its binary in an install script.
-  const manifest = JSON.stringify({ private: true, dependencies, allowScripts: { node: true } });
-  const folder = resolve('.cache', `sdk-${createHash('sha256').update(manifest).digest('hex').slice(0, 12)}`);
-  const done = join(folder, 'installed');
-  if (!existsSync(done)) {
-    mkdirSync(folder, { recursive: true });
-    writeFileSync(join(folder, 'package.json'), manifest);
-    await run('npm', ['install', '--no-audit', '--no-fund', '--prefix', folder], { cwd: folder });
-    writeFileSync(done, '');
-  }
-  return folder;
-}
-
 describe("the processor's core tests", () => {
   it.each(SDKS)('pass on SDK $version', async ({ version, api, tracing = 'sdk-trace-base', node }) => {
-    const folder = await install({
+    const folder = await installTools({
       '@opentelemetry/api': api,
       '@opentelemetry/core': version,
       '@opentelemetry/resources': version,

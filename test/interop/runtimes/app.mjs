@@ -1,0 +1,41 @@
+// An app whose primary and fallback both fail, and which then ends in the way that ENDING names.
+import { turn } from './turn.mjs';
+
+const serve = () => setInterval(() => {}, 1000);
+const fail = () => {
+  throw new Error('no model answered');
+};
+
+function signal(name) {
+  serve();
+  process.kill(process.pid, name);
+}
+
+/** The app's own handler finishes a request, whose spans must not be lost, and lets the process run out. */
+function handle(event, server = serve()) {
+  process.once(event, () => {
+    setTimeout(() => {
+      turn('s2');
+      process.exitCode = 7;
+      clearInterval(server);
+    }, 50);
+  });
+}
+
+const endings = {
+  'running out': () => {
+    process.exitCode = 3;
+  },
+  'an uncaught error': () => [serve(), setTimeout(fail)],
+  'two uncaught errors': () => [serve(), setTimeout(fail), setTimeout(fail)],
+  'an unhandled rejection': () => [serve(), Promise.resolve().then(fail)],
+  'an error at the top level': fail,
+  SIGTERM: () => signal('SIGTERM'),
+  SIGINT: () => signal('SIGINT'),
+  'its own SIGTERM handler': () => [handle('SIGTERM'), process.kill(process.pid, 'SIGTERM')],
+  'its own error handler': () => [handle('uncaughtException'), setTimeout(fail)],
+  'process.exit': () => process.exit(4),
+};
+
+turn('s1', '529');
+endings[process.env.ENDING]();
