@@ -8,7 +8,7 @@ import { JoinedRequest } from './joined-request.ts';
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 5_000;
 const MAX_JOINED = 1024;
-/** Failures after which a request may itself be the trouble: five minutes' worth if the upstream asks for a retry. */
+/** After this many failures in a row a request may itself be the trouble. Sixty take five minutes. */
 const SUSPECT_AFTER = { retryable: 60, other: 3 };
 /** A request that others have passed is tried again at gaps that double, for about eight hours in all. */
 const FIRST_REST_MS = 15_000;
@@ -33,7 +33,8 @@ interface Entry {
   readonly written: Promise<boolean>;
   /** A send that began before the request was spooled, until its outcome has been used. */
   attempt: Promise<unknown> | undefined;
-  failures: number;
+  /** The status of its latest failure, and how many in a row have had it. */
+  failures?: { readonly status: number; readonly count: number };
   rests: number;
 }
 
@@ -70,7 +71,7 @@ export class Backlog {
       () => true,
       () => false,
     );
-    this.#queue.push({ file, written, attempt, failures: 0, rests: 0 });
+    this.#queue.push({ file, written, attempt, rests: 0 });
     this.#wake();
   }
 
@@ -150,10 +151,13 @@ export class Backlog {
    * up the rest. Only another request's fate can tell. True if the upstream took one, and `head` has given way.
    */
   async #passOver(head: Entry, refusal: Refusal): Promise<boolean> {
-    const suspect = ++head.failures >= SUSPECT_AFTER[refusal.retryable ? 'retryable' : 'other'];
-    if (!suspect || this.#stopped || refusal.status === 429 || refusal.retryAfter !== undefined) return false;
+    const { status, retryable, retryAfter } = refusal;
+    const count = head.failures?.status === status ? head.failures.count + 1 : 1;
+    head.failures = { status, count };
+    const isBusy = status === 429 || retryAfter !== undefined;
+    if (isBusy || count < SUSPECT_AFTER[retryable ? 'retryable' : 'other'] || this.#stopped) return false;
     // A different one each time, since the next in line may have the same fault.
-    const other = this.#queue[1 + (head.failures % Math.max(this.#queue.length - 1, 1))];
+    const other = this.#queue[1 + (count % Math.max(this.#queue.length - 1, 1))];
     const { sent } = this.counts;
     if (other) await this.#send(other);
     if (this.counts.sent === sent) return false;
