@@ -8,9 +8,10 @@ import {
 } from '../common/clarify-names.ts';
 import { SLACK_MS } from '../common/clock-slack.ts';
 import { readStated, type Stated } from '../dialects/clarify.ts';
-import { HERMES_TOOL_SPAN, readHermesClarify } from '../dialects/clarify-hermes.ts';
+import { HERMES_TOOL_SPAN, HERMES_WAIT_SPAN, isSuperseded } from '../dialects/clarify-hermes.ts';
 import type { ClarifyVerdict, Question, SendStatus } from '../model/clarify.ts';
 import type { Annotation, SpanView } from '../model/span.ts';
+import { HermesQuestions } from './hermes-questions.ts';
 import { deliveryError, isFailure, type Send, sendError, summarizeSends } from './sends.ts';
 
 /** A count and not an age, since a question may wait for its answer without limit. The oldest go first. */
@@ -32,6 +33,8 @@ export class ClarifyJudge {
     sizeCalculation: (sends) => sends.length,
   });
 
+  readonly #hermes = new HermesQuestions();
+
   /** Returns `undefined` for a span that is not a clarify span. */
   see(span: SpanView): ClarifyVerdict | undefined {
     switch (span.name) {
@@ -40,10 +43,13 @@ export class ClarifyJudge {
       case DELIVERY_SPAN:
         return this.#seeDelivery(span);
       case HERMES_TOOL_SPAN: {
+        if (isSuperseded(span)) return undefined;
         const stated = readStated(span);
-        const question = complete(stated, readHermesClarify(span));
+        const question = complete(stated, this.#hermes.seeTool(span));
         return { question, annotation: annotate(span, stated, question) };
       }
+      case HERMES_WAIT_SPAN:
+        return isSuperseded(span) ? undefined : { question: this.#hermes.seeWait(span) };
       default:
         return undefined;
     }

@@ -1,9 +1,10 @@
-import type { Dialect, SpanFacts } from '../model/dialect.ts';
+import type { Dialect, LibraryDialect, SpanFacts } from '../model/dialect.ts';
 import type { SpanView } from '../model/span.ts';
 import { findIn, firstText, keysUnder, text } from './attributes.ts';
 import { outcomeOf } from './failure.ts';
 import { genAiCall, readGenAi } from './gen-ai.ts';
 import { usageKeys, usageOf } from './usage.ts';
+import { addGatewayRouting } from './vercel-gateway.ts';
 
 /** The AI SDK names no session key. These are what people call it in their metadata or runtime context. */
 const SESSION_KEYS = keysUnder(
@@ -16,7 +17,7 @@ const USAGE = usageKeys('ai.usage.', {
   cacheRead: ['cachedInputTokens', 'inputTokenDetails.cacheReadTokens'],
   cacheWrite: ['inputTokenDetails.cacheWriteTokens'],
 });
-const GEN_AI_SCOPE = 'gen_ai';
+const METADATA = 'ai.response.providerMetadata';
 
 /** Providers that file their metadata under their own name. Others borrow the name of the API that they speak. */
 const SELF_NAMING = /^(openai|anthropic|groq|mistral|xai|deepseek|cohere|azure|google(?=\.generative))\b/;
@@ -24,10 +25,10 @@ const SELF_NAMING = /^(openai|anthropic|groq|mistral|xai|deepseek|cohere|azure|g
 /** Under ai-fallback and ai-retry the span keeps the first model's provider, but the metadata is the answering one's. */
 function answeringProvider(span: SpanView, asked = ''): string | undefined {
   const own = SELF_NAMING.exec(asked)?.[0];
-  const metadata = own && text(span, 'ai.response.providerMetadata');
+  const metadata = own && text(span, METADATA);
   if (!metadata || metadata.includes(`"${own}":`) || (own === 'azure' && metadata.includes('"openai":')))
     return undefined;
-  return findIn(span, 'ai.response.providerMetadata', /^\{"([\w.-]+)"/);
+  return findIn(span, METADATA, /^\{"([\w.-]+)"/);
 }
 
 /** The `ai.*` spans of version 6 and before, and of 7's legacy integration. Only `….doSomething` is a call. */
@@ -44,9 +45,11 @@ function readOperation(span: SpanView, operation: string): SpanFacts {
   if (call.finishReason === undefined) {
     call.finishReason = text(span, 'ai.response.finishReason');
     call.outcome = outcomeOf(span, call.finishReason);
+    call.brokeOff = call.finishReason === 'error';
   }
   call.usage = usageOf(span, USAGE) ?? call.usage;
   call.responseProvider = answeringProvider(span, call.provider);
+  if (call.provider === 'gateway') addGatewayRouting(call, text(span, METADATA));
   return { session, agent, call };
 }
 
@@ -55,19 +58,34 @@ function readConventional(span: SpanView): SpanFacts {
   const session = firstText(span, SESSION_KEYS);
   const operation = text(span, 'gen_ai.operation.name');
   if (operation === 'agent_step') return { session, role: 'wrapper' };
-  if (operation !== 'invoke_agent') return { session, ...readGenAi(span) };
+  if (operation !== 'invoke_agent') {
+    const facts = readGenAi(span) ?? {};
+    if (facts.call) facts.call.sporadicAddress = true;
+    if (facts.call?.provider === 'gateway') addGatewayRouting(facts.call, text(span, METADATA));
+    facts.session = session;
+    return facts;
+  }
   // After a hidden fallback the call names the answering provider. This span still names the one asked.
   const wanted = { provider: text(span, 'gen_ai.provider.name'), model: text(span, 'gen_ai.request.model') };
-  return { session, role: 'wrapper', wanted };
+  const ending = span.status === 'error' ? genAiCall(span, 'chat') : undefined;
+  // A stream that breaks leaves no span of its own. Its usage here is the total of every step.
+  const call = ending?.finishReason === 'error' ? { ...ending, usage: undefined, brokeOff: true } : undefined;
+  return { session, role: 'wrapper', wanted, call };
 }
 
-/** The Vercel AI SDK, alone or under `ai-fallback` and `ai-retry`. */
+/** The Vercel AI SDK, alone or under `ai-fallback` and `ai-retry`. An app may give it a tracer of any scope. */
 export const aiSdk: Dialect = {
   name: 'ai-sdk',
   keys: ['ai.operationId'],
   read(span) {
     const operation = text(span, 'ai.operationId');
-    if (operation !== undefined) return readOperation(span, operation);
-    return span.scope === GEN_AI_SCOPE ? readConventional(span) : undefined;
+    return operation === undefined ? undefined : readOperation(span, operation);
   },
+};
+
+export const aiSdk7: LibraryDialect = {
+  name: 'ai-sdk',
+  onlyScopes: /^gen_ai$/,
+  keys: [...SESSION_KEYS, METADATA, 'gen_ai.client.operation.duration'],
+  read: (span) => aiSdk.read(span) ?? readConventional(span),
 };

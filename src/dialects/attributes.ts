@@ -1,4 +1,7 @@
+import { parseJson } from '../common/text.ts';
 import type { SpanView } from '../model/span.ts';
+
+const NO_NAME = /^(?:none|null|undefined|unknown(?:[_-]model)?|n\/a)$/i;
 
 /** The attribute as text, if it is a number or a string with something in it. */
 export function text(span: SpanView, key: string): string | undefined {
@@ -21,8 +24,48 @@ export function firstText(span: SpanView, keys: readonly string[]): string | und
  */
 export function findIn(span: SpanView, key: string, pattern: RegExp): string | undefined {
   const found = pattern.exec(text(span, key) ?? '')?.[1];
-  // Copied, because a match keeps the whole text alive, and that text may be a prompt.
-  return found ? Buffer.from(found).toString() : undefined;
+  return found ? copyOf(found) : undefined;
+}
+
+/** A slice keeps the whole text alive, and that text may be a prompt. Joining makes V8 copy it. */
+function copyOf(slice: string): string {
+  return ` ${slice}`.slice(1);
+}
+
+/** Where the value of the first `key` after `from` begins, or -1. Quotes inside a string are escaped, so never match. */
+function valueAt(json: string, key: string, from: number): number {
+  const at = json.indexOf(`"${key}":`, from);
+  if (at < 0) return -1;
+  const end = at + key.length + 3;
+  return json[end] === ' ' ? end + 1 : end;
+}
+
+/** A string in JSON text, at any depth, found without parsing the rest. */
+export function textInJson(json: string | undefined, key: string, from = 0): string | undefined {
+  const at = json === undefined ? -1 : valueAt(json, key, from);
+  if (json?.[at] !== '"') return undefined;
+  const value = json.slice(at + 1, Math.max(json.indexOf('"', at + 1), 0));
+  if (!value.includes('\\')) return copyOf(value) || undefined;
+  const unescaped = parseJson(`"${value}"`);
+  return typeof unescaped === 'string' ? unescaped : undefined;
+}
+
+export function numberInJson(json: string | undefined, key: string, from = 0): number | undefined {
+  const at = json === undefined ? -1 : valueAt(json, key, from);
+  return at < 0 ? undefined : amount(Number.parseFloat(json?.slice(at, at + 24) ?? ''));
+}
+
+/** An attribute that some versions of a library write as a JSON string, and others bare. */
+export function unquoted(span: SpanView, key: string): string | undefined {
+  const value = text(span, key);
+  const parsed = value?.[0] === '"' || value === 'null' ? parseJson(value) : value;
+  return typeof parsed === 'string' && parsed !== '' ? parsed : undefined;
+}
+
+/** A model's name, unless it is what a library writes for want of one. */
+export function modelIn(span: SpanView, key: string): string | undefined {
+  const name = text(span, key);
+  return name !== undefined && name.length < 14 && NO_NAME.test(name) ? undefined : name;
 }
 
 /** Each prefix joined to each name. */

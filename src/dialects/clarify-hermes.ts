@@ -4,6 +4,8 @@ import type { Question } from '../model/clarify.ts';
 import type { SpanView } from '../model/span.ts';
 
 export const HERMES_TOOL_SPAN = 'tool.clarify';
+/** From hermes-otel 1.x: the wait for the answer, which lies within the tool's time. */
+export const HERMES_WAIT_SPAN = 'human_input.clarify';
 
 const RESULT_KEYS = ['gen_ai.tool.call.result', 'output.value'];
 
@@ -27,7 +29,28 @@ const NOTICES: readonly (readonly [start: string, meaning: Question])[] = [
   ['The user did not provide a response', TIMED_OUT],
   ['The user cancelled. Use your best judgement', CANCELLED],
   [CANCELLED_NOTICE, CANCELLED],
+  // The tool's own errors. Its others are about bad arguments, where nothing was asked.
+  ['Clarify tool is not available', NO_SURFACE],
+  ['Failed to get user input', FAILED],
 ];
+
+const OUTCOMES = new Map<unknown, Question>([
+  ['submitted', ANSWERED],
+  ['answered', ANSWERED],
+  ['cancelled', CANCELLED],
+  ['timed_out', TIMED_OUT],
+  ['undelivered', FAILED],
+]);
+
+/** Our own Hermes plugin marks the hermes-otel spans whose call or question it reports itself. */
+export function isSuperseded(span: SpanView): boolean {
+  return span.get('fallback.superseded') === true;
+}
+
+/** `undefined` where the wait's span does not say how it ended. */
+export function readHermesWait(span: SpanView): Question | undefined {
+  return OUTCOMES.get(span.get('hermes.human_input.outcome'));
+}
 
 /**
  * Reads the result of Hermes's `clarify` tool, which has had three shapes: `{ user_response }`,
@@ -35,19 +58,12 @@ const NOTICES: readonly (readonly [start: string, meaning: Question])[] = [
  */
 export function readHermesClarify(span: SpanView): Question {
   const result = RESULT_KEYS.map((key) => parseJson(span.get(key))).find(isRecord);
-  if (!result) return UNKNOWN;
+  const error = readNotice(result?.error ?? span.statusMessage);
+  if (error || !result) return error ?? UNKNOWN;
 
   const notice = readNotice(result.notice);
-  switch (result.outcome) {
-    case 'submitted':
-      return ANSWERED;
-    case 'cancelled':
-      return CANCELLED;
-    case 'timed_out':
-      return TIMED_OUT;
-    case 'undelivered':
-      return notice?.outcome === 'undelivered' ? notice : FAILED;
-  }
+  const stated = OUTCOMES.get(result.outcome);
+  if (stated) return stated === FAILED && notice?.outcome === 'undelivered' ? notice : stated;
 
   const responses = Array.isArray(result.responses) ? result.responses.filter(isRecord) : [result];
   const parts = [notice, result.timed_out === true ? TIMED_OUT : undefined, ...responses.map(readResponse)];

@@ -1,14 +1,11 @@
 import { CLARIFY_KEYS, DELIVERY_SPAN, SEND_SPAN, SEND_STATUSES } from '../common/clarify-names.ts';
 import type { Question, SendStatus, SendVia } from '../model/clarify.ts';
-import type { Dialect } from '../model/dialect.ts';
 import type { ClarifyDisposition, ClarifyOutcome } from '../model/finding.ts';
 import type { SpanView } from '../model/span.ts';
-import { HERMES_TOOL_SPAN } from './clarify-hermes.ts';
+import { HERMES_TOOL_SPAN, HERMES_WAIT_SPAN } from './clarify-hermes.ts';
 
 /** Names alone: a key would cost a look-up on every span of the host app. */
-export const CLARIFY_SPANS: Pick<Dialect, 'keys' | 'spanNames' | 'scopes'> = {
-  spanNames: [DELIVERY_SPAN, SEND_SPAN, HERMES_TOOL_SPAN],
-};
+export const CLARIFY_SPAN_NAMES = [DELIVERY_SPAN, SEND_SPAN, HERMES_TOOL_SPAN, HERMES_WAIT_SPAN];
 
 export function isClarifySend(span: SpanView): boolean {
   return span.name === SEND_SPAN;

@@ -1,27 +1,17 @@
 import type { CallFacts, Dialect, SpanFacts } from '../model/dialect.ts';
 import type { SpanView } from '../model/span.ts';
-import { text } from './attributes.ts';
+import { modelIn, text } from './attributes.ts';
 import { outcomeOf } from './failure.ts';
 import { costOf, GEN_AI_USAGE, usageOf } from './usage.ts';
+import { workOf } from './work.ts';
 
 const COST_KEYS = ['gen_ai.usage.cost'];
-
-const NOT_A_CALL = /agent|tool|workflow|chain|step|task|retriev|memory|plan|guard|handoff|eval|count/i;
-const OTHER_WORK: readonly [RegExp, string][] = [
-  [/embed/i, 'embeddings'],
-  [/image/i, 'images'],
-  [/rerank/i, 'rerank'],
-  [/speech|tts/i, 'speech'],
-  [/transcri/i, 'transcription'],
-  [/moderat/i, 'moderation'],
-  [/video/i, 'video'],
-];
-
-/** The type of work that an operation's name stands for. Chat, completions and responses are all `text`. */
-function workOf(operation: string | undefined): string {
-  if (operation === undefined || operation === 'chat') return 'text';
-  return OTHER_WORK.find(([pattern]) => pattern.test(operation))?.[1] ?? 'text';
-}
+/** Operations that ask no model, though their spans may name one. */
+const NOT_A_CALL =
+  /agent|tool|workflow|framework|chain|step|task|retriev|memory|plan|guard|handoff|eval|count|vector|invoke_(?!model)|^a?(fetch|get|list|cancel|delete)_/i;
+/** The conventions name a span `operation target`, which is all that some libraries say of either. */
+const CONVENTIONAL_NAME =
+  /^(chat|text_completion|generate_content|embeddings|invoke_agent|create_agent|invoke_workflow|execute_tool)(?: (\S+))?$/;
 
 /** The first finish reason, which libraries write as an array, as the JSON of an array, or alone. */
 function finishReasonOf(span: SpanView): string | undefined {
@@ -33,31 +23,55 @@ function finishReasonOf(span: SpanView): string | undefined {
 /** The call that a span's GenAI attributes describe. Most dialects start here, and correct what their library bends. */
 export function genAiCall(span: SpanView, operation: string | undefined): CallFacts {
   const finishReason = finishReasonOf(span);
-  const port = span.get('server.port');
+  const outcome = outcomeOf(span, finishReason);
+  const requestModel = modelIn(span, 'gen_ai.request.model');
+  const responseModel = modelIn(span, 'gen_ai.response.model');
+  const address = text(span, 'server.address');
   const usage = usageOf(span, GEN_AI_USAGE);
   return {
-    outcome: outcomeOf(span, finishReason),
+    outcome,
     provider: text(span, 'gen_ai.provider.name') ?? text(span, 'gen_ai.system'),
-    requestModel: text(span, 'gen_ai.request.model'),
-    responseModel: text(span, 'gen_ai.response.model'),
-    address: text(span, 'server.address'),
-    port: port === undefined ? undefined : Number(port),
-    work: workOf(operation),
+    requestModel,
+    responseModel,
+    address,
+    port: address === undefined ? undefined : Number(span.get('server.port')),
+    work: workOf(operation, requestModel ?? responseModel),
     finishReason,
     usage,
     costUsd: usage && costOf(span, COST_KEYS),
+    brokeOff:
+      outcome !== 'answered' && ((finishReason !== undefined && span.status !== 'error') || answerHadBegun(span)),
   };
 }
 
-export function readGenAi(span: SpanView): SpanFacts | undefined {
-  const operation = text(span, 'gen_ai.operation.name') ?? text(span, 'llm.request.type');
+function answerHadBegun(span: SpanView): boolean {
+  return (span.get('gen_ai.response.time_to_first_chunk') ?? span.get('gen_ai.response.id')) !== undefined;
+}
+
+export function asksModel(operation: string | undefined): boolean {
+  return operation === undefined || operation === 'chat' || !NOT_A_CALL.test(operation);
+}
+
+/** @param stated The operation, for a library that names it under a key of its own. */
+export function readGenAi(span: SpanView, stated?: string): SpanFacts | undefined {
+  const operation =
+    stated ??
+    text(span, 'gen_ai.operation.name') ??
+    text(span, 'llm.request.type') ??
+    CONVENTIONAL_NAME.exec(span.name)?.[1];
   if (operation === 'execute_tool') return { role: 'step', agent: text(span, 'gen_ai.tool.name') ?? span.name };
-  if (operation !== undefined && operation !== 'chat' && NOT_A_CALL.test(operation)) return {};
+  if (!asksModel(operation)) return {};
   const call = genAiCall(span, operation);
-  if (call.requestModel === undefined && call.responseModel === undefined) return undefined;
+  if (call.requestModel === undefined && call.responseModel === undefined) {
+    // Some libraries set a call's attributes from the response, so that a failure has only its name.
+    if (call.outcome !== 'failed') return undefined;
+    call.requestModel = CONVENTIONAL_NAME.exec(span.name)?.[2];
+    if (call.requestModel === undefined) return undefined;
+  }
+  if (call.work === 'text' && operation !== 'chat') call.work = workOf(text(span, 'gen_ai.output.type'), undefined);
   // The official OpenAI instrumentation leaves this empty for a stream that the caller dropped.
   const reasons = call.outcome === 'answered' && !call.finishReason && span.get('gen_ai.response.finish_reasons');
-  if (Array.isArray(reasons) && span.get('gen_ai.usage.output_tokens') === undefined) call.outcome = 'aborted';
+  if (Array.isArray(reasons) && !call.usage?.output) call.outcome = 'aborted';
   return { call };
 }
 
@@ -65,5 +79,10 @@ export function readGenAi(span: SpanView): SpanFacts | undefined {
 export const genAi: Dialect = {
   name: 'gen-ai',
   keys: ['gen_ai.operation.name', 'gen_ai.request.model', 'gen_ai.response.model'],
-  read: readGenAi,
+  read(span) {
+    const facts = readGenAi(span);
+    // The conventions give this finish reason to a stream that its reader stopped. A failure also has an error.
+    if (facts?.call?.finishReason !== 'error' || outcomeOf(span) !== 'answered') return facts;
+    return { call: { ...facts.call, outcome: 'aborted', reason: 'server_error' } };
+  },
 };

@@ -3,12 +3,22 @@ import type { SpanView } from '../model/span.ts';
 import { findIn } from './attributes.ts';
 
 /** Runs that LangChain names after their class or place, which say nothing of their purpose. */
-const UNNAMED = /^(Runnable|LangGraph$|ChannelWrite|Branch|__|LLMChain$)|(Parser|Template)$/;
+const UNNAMED =
+  /^(Runnable|LangGraph$|ChannelWrite|Branch|__|LLMChain$|model(_request)?$)|(Parser|Template|wrap_model_call)$/;
 
 /** A run that is not a model call. One that its author named, such as a graph's node, stands in for an agent. */
 export function langChainStep(name: string): SpanFacts {
   if (name === 'RunnableWithFallbacks') return { role: 'alternatives' };
   return UNNAMED.test(name) ? {} : { role: 'step', agent: name };
+}
+
+/**
+ * The agent whose own call this is, from the run's metadata. That spares the wait for the agent's run to end.
+ * Tools, middleware and nested graphs inherit the name, so their calls are left to the runs above them.
+ */
+export function langChainAgent(metadata: (key: string) => string | undefined): string | undefined {
+  const agent = metadata('lc_agent_name');
+  return agent && /^model(_request)?:[^|]*$/.test(metadata('langgraph_checkpoint_ns') ?? '') ? agent : undefined;
 }
 
 /** The answering model is only in the serialised result. Quotes in an answer's own text are escaped, so never match. */
@@ -21,6 +31,8 @@ export function langChainFinishReason(span: SpanView, key: string): string | und
 }
 
 /** LangChain joins the metadata of a stream's chunks, so a value that two chunks carry comes out twice. */
-function undouble(value: string | undefined): string | undefined {
-  return value && value.length < 512 ? (/^(.{3,}?)\1+$/.exec(value)?.[1] ?? value) : undefined;
+export function undouble(value: string | undefined): string | undefined {
+  if (!value || value.length >= 512) return undefined;
+  const period = (value + value).indexOf(value, 1);
+  return period >= 3 ? value.slice(0, period) : value;
 }

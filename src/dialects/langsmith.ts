@@ -1,7 +1,7 @@
 import type { Dialect } from '../model/dialect.ts';
 import { firstText, keysUnder, text } from './attributes.ts';
 import { genAiCall } from './gen-ai.ts';
-import { langChainFinishReason, langChainResponseModel, langChainStep } from './langchain.ts';
+import { langChainAgent, langChainFinishReason, langChainResponseModel, langChainStep } from './langchain.ts';
 
 /** Not `langsmith.trace.session_name`, which is the project. */
 const SESSION_KEYS = keysUnder(['langsmith.metadata.'], ['thread_id', 'session_id', 'conversation_id']);
@@ -25,6 +25,6 @@ export const langSmith: Dialect = {
     call.requestModel ??= text(span, 'langsmith.metadata.ls_model_name');
     call.responseModel ??= langChainResponseModel(span, 'gen_ai.completion');
     call.finishReason ??= langChainFinishReason(span, 'gen_ai.completion');
-    return { session, call };
+    return { session, call, agent: langChainAgent((key) => text(span, `langsmith.metadata.${key}`)) };
   },
 };

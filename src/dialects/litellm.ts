@@ -1,7 +1,7 @@
-import type { CallFacts, Dialect, SpanFacts } from '../model/dialect.ts';
+import type { CallFacts, LibraryDialect, SpanFacts } from '../model/dialect.ts';
 import type { SpanView } from '../model/span.ts';
 import { findIn, text } from './attributes.ts';
-import { genAiCall } from './gen-ai.ts';
+import { asksModel, genAiCall, readGenAi } from './gen-ai.ts';
 import { costOf } from './usage.ts';
 
 const DEFAULT_NAMES = new Set(['litellm_request', 'Received Proxy Server Request']);
@@ -14,6 +14,13 @@ function readRequest(span: SpanView, operation: string): SpanFacts {
   const call = genAiCall(span, operation);
   call.provider ??= text(span, 'error.llm_provider');
   call.costUsd ??= costOf(span, COST_KEYS);
+  const asked = call.requestModel;
+  const deployed = text(span, 'litellm.provider.model');
+  // The newer exporter names the router's group where the model goes.
+  if (deployed !== undefined && !deployed.endsWith(`/${asked}`)) {
+    call.requestModel = deployed.slice(deployed.indexOf('/') + 1);
+    if (call.responseModel === asked) call.responseModel = undefined;
+  }
   // The router refused the request, and the model named is a group: there was a failure, but of no known route.
   if (call.provider === undefined && text(span, 'error.type')?.startsWith('Router')) call.requestModel = undefined;
   const isProxy = text(span, 'metadata.user_api_key_request_route') !== undefined;
@@ -21,9 +28,9 @@ function readRequest(span: SpanView, operation: string): SpanFacts {
   if (isProxy) call.responseModel = undefined;
   const session = text(span, 'metadata.session_id') ?? findIn(span, 'metadata.requester_metadata', SESSION);
   // `metadata.generation_name` renames the span. It is how people tell one purpose from another.
-  const isNamed = !DEFAULT_NAMES.has(span.name) && !span.name.includes(call.requestModel ?? '');
-  // The raw span leaves just after this one.
-  call.needsParent = true;
+  const isNamed = !DEFAULT_NAMES.has(span.name) && !span.name.includes(asked ?? '');
+  // The older exporter's raw span leaves just after this one.
+  call.needsParent = span.get('litellm.call_type') === undefined;
   return { call, session, agent: isNamed ? span.name : undefined, role: isProxy ? 'request' : undefined };
 }
 
@@ -44,12 +51,15 @@ function readRawResponse(span: SpanView): CallFacts | undefined {
 }
 
 /** LiteLLM's `otel` callback, in the SDK and in the proxy. */
-export const liteLlm: Dialect = {
+export const liteLlm: LibraryDialect = {
   name: 'litellm',
-  scopes: ['litellm'],
   onlyScopes: /^litellm$/,
+  everySpan: true,
+  keys: ['litellm.call_id', 'hidden_params', 'metadata.user_api_key_hash'],
+  spanNames: ['raw_gen_ai_request'],
   read(span) {
     const operation = text(span, 'llm.request.type') ?? text(span, 'gen_ai.operation.name');
-    return operation === undefined ? { call: readRawResponse(span) } : readRequest(span, operation);
+    if (operation === undefined) return { call: readRawResponse(span) };
+    return asksModel(operation) ? readRequest(span, operation) : readGenAi(span, operation);
   },
 };

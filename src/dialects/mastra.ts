@@ -1,11 +1,13 @@
-import type { Dialect } from '../model/dialect.ts';
+import type { LibraryDialect } from '../model/dialect.ts';
 import { text } from './attributes.ts';
 import { outcomeOf } from './failure.ts';
 import { genAiCall, readGenAi } from './gen-ai.ts';
 
 /** Mastra's OpenTelemetry bridge and exporter. Its one `chat` span is rewritten to the last model tried. */
-export const mastra: Dialect = {
+export const mastra: LibraryDialect = {
   name: 'mastra',
+  onlyScopes: /mastra/,
+  keys: ['mastra.span.type'],
   read(span) {
     const type = text(span, 'mastra.span.type');
     if (type === undefined) return undefined;

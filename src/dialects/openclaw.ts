@@ -1,28 +1,31 @@
-import type { Dialect } from '../model/dialect.ts';
+import type { LibraryDialect, SpanFacts } from '../model/dialect.ts';
+import type { SpanView } from '../model/span.ts';
 import { text } from './attributes.ts';
-import { reasonFrom } from './failure.ts';
+import { genAiCall } from './gen-ai.ts';
+import { reasonFrom } from './reasons.ts';
 
 const FAILOVER = 'openclaw.model.failover';
 
-/** OpenClaw says outright that it failed over, in a span that names both routes. */
-export const openClaw: Dialect = {
+/** It is written between the two calls, perhaps in a trace of its own, and alone says why the first one failed. */
+function readFailover(span: SpanView): SpanFacts {
+  const reason = reasonFrom((text(span, 'openclaw.failover.reason') ?? '').replace(/^auth_.*/, 'auth'));
+  return { cause: { provider: text(span, 'openclaw.provider'), model: text(span, 'openclaw.model'), reason } };
+}
+
+/** OpenClaw's `diagnostics-otel` plugin. `openclaw.model.usage` looks like a call, but is a turn's total. */
+export const openClaw: LibraryDialect = {
   name: 'openclaw',
-  spanNames: [FAILOVER],
+  onlyScopes: /^openclaw$/,
+  keys: ['openclaw.model', 'openclaw.channel'],
   read(span) {
-    if (span.name !== FAILOVER) return undefined;
-    const failed = {
-      provider: text(span, 'openclaw.provider'),
-      model: text(span, 'openclaw.model'),
-      reason: reasonFrom(text(span, 'openclaw.failover.reason') ?? ''),
-    };
-    const provider = text(span, 'openclaw.failover.to_provider');
-    const requestModel = text(span, 'openclaw.failover.to_model');
+    if (span.name === FAILOVER) return readFailover(span);
     const platform = text(span, 'openclaw.channel');
-    if (requestModel !== undefined)
-      return { platform, call: { outcome: 'answered', provider, requestModel, after: failed } };
-    return {
-      platform,
-      call: { outcome: 'failed', provider: failed.provider, requestModel: failed.model, reason: failed.reason },
-    };
+    // Under the latest conventions a call is named `chat MODEL`.
+    const isCall = span.name === 'openclaw.model.call' || !span.name.startsWith('openclaw.');
+    if (!isCall || span.get('gen_ai.request.model') === undefined) {
+      // A run is one model's try at a turn, and the next model gets another.
+      return { platform, role: span.name.endsWith('.run') ? 'wrapper' : undefined };
+    }
+    return { platform, call: genAiCall(span, 'chat') };
   },
 };

@@ -1,14 +1,19 @@
-import type { CallFacts, Dialect } from '../model/dialect.ts';
+import type { CallFacts, Dialect, SpanFacts } from '../model/dialect.ts';
 import type { SpanView } from '../model/span.ts';
-import { findIn, text } from './attributes.ts';
+import { findIn, modelIn, text, textInJson } from './attributes.ts';
 import { outcomeOf } from './failure.ts';
 import { genAiCall } from './gen-ai.ts';
-import { langChainResponseModel, langChainStep } from './langchain.ts';
+import { langChainAgent, langChainResponseModel, langChainStep } from './langchain.ts';
 import { costOf, usageKeys, usageOf } from './usage.ts';
+import { workOf } from './work.ts';
 
 const LANGCHAIN = '@arizeai/openinference-instrumentation-langchain';
 const LANGCHAIN_PYTHON = 'openinference.instrumentation.langchain';
 const REQUEST_MODEL = /"model(?:_name|_id)?": ?"([^"\\]+)"/;
+/** LlamaIndex and Haystack give the kind `LLM` to steps that only build a request. */
+const BUILDS_REQUEST = /\._prepare_|PromptBuilder/;
+/** An agent's span is named after the method that ran, and one agent has several. */
+const METHOD = /\.(?:a?run|a?continue_run|run_stream|_execute_core|on_messages(?:_stream)?)$/;
 const COST_KEYS = ['llm.cost.total'];
 export const OPEN_INFERENCE_USAGE = usageKeys('llm.token_count.', {
   input: ['prompt'],
@@ -20,7 +25,7 @@ export const OPEN_INFERENCE_USAGE = usageKeys('llm.token_count.', {
 function readCall(span: SpanView, isLangChain: boolean): CallFacts {
   const call = genAiCall(span, 'chat');
   // Some instrumentations write the model asked for here, and some overwrite it with the one that answered.
-  const named = text(span, 'llm.model_name');
+  const named = modelIn(span, 'llm.model_name');
   call.provider = text(span, 'llm.provider') ?? text(span, 'llm.system') ?? call.provider;
   call.requestModel ??=
     text(span, 'llm.request.model_name') ?? findIn(span, 'llm.invocation_parameters', REQUEST_MODEL) ?? named;
@@ -29,8 +34,11 @@ function readCall(span: SpanView, isLangChain: boolean): CallFacts {
     (isLangChain ? langChainResponseModel(span, 'output.value') : undefined) ??
     (named === call.requestModel ? undefined : named);
   call.finishReason ??= text(span, 'llm.finish_reason');
-  call.usage ??= usageOf(span, OPEN_INFERENCE_USAGE);
-  call.costUsd ??= costOf(span, COST_KEYS);
+  call.work = workOf('chat', call.requestModel);
+  // Agno passes Anthropic's counts on as they are.
+  const cacheApart = span.scope === 'openinference.instrumentation.agno' && /anthropic/i.test(call.provider ?? '');
+  call.usage ??= usageOf(span, OPEN_INFERENCE_USAGE, cacheApart);
+  call.costUsd ??= call.usage && costOf(span, COST_KEYS);
   // The JavaScript instrumentations set OK on every answer. A stream that the caller dropped gets no status.
   const dropped = span.status === 'unset' && !call.finishReason && span.scope.startsWith('@arizeai/');
   if (dropped && call.outcome === 'answered' && span.get('llm.token_count.total') === undefined)
@@ -49,6 +57,22 @@ function readOtherWork(span: SpanView, work: string, modelKey: string): CallFact
   };
 }
 
+function isLangChainRun(span: SpanView): boolean {
+  if (span.scope !== '') return span.scope === LANGCHAIN || span.scope === LANGCHAIN_PYTHON;
+  // In a file that keeps no scopes.
+  return span.name.startsWith('Runnable') || /"(?:ls_|langgraph_)/.test(text(span, 'metadata') ?? '');
+}
+
+function readModelSpan(span: SpanView, isLangChain: boolean): SpanFacts {
+  if (!isLangChain) return BUILDS_REQUEST.test(span.name) ? {} : { call: readCall(span, false) };
+  const metadata = text(span, 'metadata');
+  return { call: readCall(span, true), agent: langChainAgent((key) => textInJson(metadata, key)) };
+}
+
+function agentOf(span: SpanView): string {
+  return text(span, 'agent.name') ?? text(span, 'gen_ai.agent.name') ?? span.name.replace(METHOD, '');
+}
+
 /** Arize's OpenInference instrumentations. */
 export const openInference: Dialect = {
   name: 'openinference',
@@ -61,14 +85,14 @@ export const openInference: Dialect = {
   ],
   siblingScopes: [LANGCHAIN, LANGCHAIN_PYTHON],
   read(span) {
-    const isLangChain = span.scope === LANGCHAIN || span.scope === LANGCHAIN_PYTHON;
     const kind = text(span, 'openinference.span.kind');
-    if (kind === 'LLM') return { call: readCall(span, isLangChain) };
+    const isLangChain = isLangChainRun(span);
+    if (kind === 'LLM') return readModelSpan(span, isLangChain);
     if (kind === 'EMBEDDING') return { call: readOtherWork(span, 'embeddings', 'embedding.model_name') };
     if (kind === 'RERANKER') return { call: readOtherWork(span, 'rerank', 'reranker.model_name') };
     if (isLangChain) return langChainStep(span.name);
-    if (kind === 'AGENT') return { agent: text(span, 'agent.name') ?? text(span, 'gen_ai.agent.name') ?? span.name };
-    if (kind === 'TOOL') return { role: 'step', agent: text(span, 'tool.name') ?? span.name };
+    if (kind === 'AGENT') return { agent: agentOf(span) };
+    if (kind === 'TOOL' || kind === 'GUARDRAIL') return { role: 'step', agent: text(span, 'tool.name') ?? span.name };
     return kind === undefined ? undefined : {};
   },
 };

@@ -1,4 +1,4 @@
-import type { Dialect } from '../model/dialect.ts';
+import type { LibraryDialect } from '../model/dialect.ts';
 import { text } from './attributes.ts';
 import { readGenAi } from './gen-ai.ts';
 
@@ -12,10 +12,11 @@ function chainOf(name: string | undefined): string[] | undefined {
 }
 
 /** Pydantic AI. The `chat` span is rewritten to the model that won. From version 2 the failed attempts are below it. */
-export const pydanticAi: Dialect = {
+export const pydanticAi: LibraryDialect = {
   name: 'pydantic-ai',
-  scopes: ['pydantic-ai'],
   onlyScopes: /^pydantic-ai$/,
+  everySpan: true,
+  keys: ['model_request_parameters', 'pydantic_ai.all_messages', 'gen_ai.agent.call.id'],
   read(span) {
     const weakSession = UUID_7.test(text(span, 'gen_ai.conversation.id') ?? '');
     const chain = chainOf(text(span, 'model_name'));

@@ -5,55 +5,50 @@ import type { Facts } from '../model/facts.ts';
 import type { Log } from '../model/log.ts';
 import type { ReadSettings } from '../model/settings.ts';
 import type { Interest, SpanView } from '../model/span.ts';
-import { firstText, keysUnder, text } from './attributes.ts';
-import { CLARIFY_SPANS } from './clarify.ts';
+import { amount, firstText } from './attributes.ts';
+import {
+  AGENT_KEYS,
+  OTHER_SESSION_KEYS,
+  PLATFORM_KEYS,
+  PRIMARY_KEY,
+  primaryIn,
+  STANDARD_SESSION_KEYS,
+  sessionIn,
+} from './context.ts';
+import { Dispatch } from './dispatch.ts';
 import { reasonOf } from './failure.ts';
 import { genAiCall } from './gen-ai.ts';
 import { allDialects } from './index.ts';
 
-const STANDARD_SESSION_KEYS = ['gen_ai.conversation.id', 'session.id'];
-const OTHER_SESSION_KEYS = [
-  'session_id',
-  'langfuse.session.id',
-  ...keysUnder(['traceloop.association.properties.'], ['session_id', 'thread_id', 'chat_id', 'conversation_id']),
-];
-const AGENT_KEYS = ['gen_ai.agent.name', 'gen_ai.agent.id'];
-const PLATFORM_KEYS = ['fallback.platform', 'hermes.platform'];
-const PRIMARY_KEY = 'fallback.primary';
 const MAX_NAME = 200;
-const MAX_SCOPES = 500;
 const NO_FACTS: SpanFacts = {};
+const NO_DIALECTS: readonly Dialect[] = [];
 
 /** Turns spans into facts: the first dialect to claim a span, overlaid with the user's own keys. */
 export class SpanReader {
-  /** What a span needs, to be read as it ends in the host app. Each key costs a look-up on every span, so they are few. */
-  readonly essentials: Interest;
+  /** Which spans the dialects are offered. No other span is a call. */
+  readonly essentials: Dispatch;
   /** What a span needs, to have any facts at all. */
   readonly interest: Interest;
   readonly siblingScopes: ReadonlySet<string>;
   readonly sessionKeys: readonly string[];
-  readonly #dialects: readonly Dialect[];
-  readonly #byScope = new Map<string, readonly Dialect[]>();
   readonly #settings: ReadSettings;
   readonly #log: Log;
 
   constructor(settings: ReadSettings, log: Log) {
     this.#settings = settings;
     this.#log = log;
-    this.#dialects = allDialects(settings.dialects);
-    this.siblingScopes = new Set(this.#dialects.flatMap((dialect) => dialect.siblingScopes ?? []));
-    this.sessionKeys = [...settings.sessionKeys, ...STANDARD_SESSION_KEYS, ...OTHER_SESSION_KEYS];
-
-    const all = (list: keyof typeof CLARIFY_SPANS): string[] =>
-      [...this.#dialects, CLARIFY_SPANS].flatMap((source) => source[list] ?? []);
-    const keys = [...all('keys'), ...settings.modelKeys, ...settings.sessionKeys, ...STANDARD_SESSION_KEYS];
-    this.essentials = { keys: new Set(keys), names: new Set(all('spanNames')), scopes: new Set(all('scopes')) };
-    const contextKeys = [...OTHER_SESSION_KEYS, ...settings.agentKeys, ...AGENT_KEYS, ...PLATFORM_KEYS, PRIMARY_KEY];
-    this.interest = { ...this.essentials, keys: new Set([...keys, ...contextKeys]) };
+    const { dialects, modelKeys, sessionKeys, agentKeys } = settings;
+    this.siblingScopes = new Set(allDialects(dialects).flatMap((dialect) => dialect.siblingScopes ?? []));
+    this.sessionKeys = [...sessionKeys, ...STANDARD_SESSION_KEYS, ...OTHER_SESSION_KEYS];
+    this.essentials = new Dispatch(dialects, [...modelKeys, ...sessionKeys, ...STANDARD_SESSION_KEYS]);
+    const contextKeys = [...OTHER_SESSION_KEYS, ...agentKeys, ...AGENT_KEYS, ...PLATFORM_KEYS, PRIMARY_KEY];
+    this.interest = this.essentials.interest(contextKeys);
   }
 
+  /** Takes any span. One that no dialect claims may still name a session, an agent or a platform. */
   read(span: SpanView): Facts {
-    for (const dialect of this.#dialectsFor(span.scope)) {
+    for (const dialect of this.essentials.dialectsFor(span) ?? NO_DIALECTS) {
       try {
         const facts = dialect.read(span);
         if (facts) return this.#complete(span, dialect.name, facts);
@@ -64,34 +59,24 @@ export class SpanReader {
     return this.readContext(span);
   }
 
-  /** For a span that no dialect would claim. It may still name a session, an agent or a platform. */
   readContext(span: SpanView): Facts {
     return this.#complete(span, 'own-keys', NO_FACTS);
   }
 
-  #dialectsFor(scope: string): readonly Dialect[] {
-    let dialects = this.#byScope.get(scope);
-    if (!dialects) {
-      dialects = this.#dialects.filter(({ onlyScopes }) => !onlyScopes || scope.search(onlyScopes) >= 0);
-      if (this.#byScope.size >= MAX_SCOPES) this.#byScope.clear();
-      if (scope.length <= MAX_NAME) this.#byScope.set(scope, dialects);
-    }
-    return dialects;
-  }
-
   #complete(span: SpanView, dialect: string, facts: SpanFacts): Facts {
-    const ownSession = firstText(span, this.#settings.sessionKeys);
+    const ownSession = sessionIn(span, this.#settings.sessionKeys);
     const ownAgent = firstText(span, this.#settings.agentKeys);
     return {
       dialect,
       call: this.#completeCall(span, facts),
-      session: bounded(ownSession ?? facts.session ?? firstText(span, this.sessionKeys)),
+      session: bounded(ownSession ?? facts.session ?? sessionIn(span, this.sessionKeys)),
       weakSession: ownSession === undefined && facts.weakSession,
       agent: bounded(ownAgent ?? facts.agent ?? firstText(span, AGENT_KEYS)),
       platform: bounded(facts.platform ?? firstText(span, PLATFORM_KEYS)),
-      primary: boundedRoute(facts.primary ?? primaryOf(span)),
+      primary: boundedRoute(facts.primary ?? primaryIn(span)),
       role: facts.role,
       wanted: boundedRoute(facts.wanted),
+      cause: boundedRoute(facts.cause),
     };
   }
 
@@ -100,39 +85,39 @@ export class SpanReader {
     // A span that a dialect knows not to be a call stays so, whatever model it repeats.
     const call = facts.call ?? (ownModel !== undefined && facts === NO_FACTS ? genAiCall(span, 'chat') : undefined);
     if (!call) return undefined;
-    const { after } = call;
+    const { outcome, usage } = call;
     return {
-      outcome: call.outcome,
+      outcome,
       provider: bounded(firstText(span, this.#settings.providerKeys) ?? call.provider),
       requestModel: bounded(ownModel ?? call.requestModel),
       responseModel: bounded(call.responseModel),
       responseProvider: bounded(call.responseProvider),
       address: bounded(call.address),
       port: call.port || undefined,
+      sporadicAddress: call.sporadicAddress,
       work: bounded(call.work),
-      reason: call.outcome === 'failed' ? (call.reason ?? reasonOf(span)) : undefined,
+      reason: outcome === 'answered' ? undefined : (call.reason ?? defaultReason(span, call)),
       finishReason: bounded(call.finishReason),
-      after: after && { provider: bounded(after.provider), model: bounded(after.model), reason: after.reason },
+      after: boundedRoute(call.after),
       needsParent: call.needsParent,
       oneLoop: call.oneLoop,
       // Only an answer that has begun has tokens to count.
-      brokeOff: call.outcome === 'failed' && (call.brokeOff ?? (call.usage?.output ?? 0) > 0),
-      usage: call.usage,
-      costUsd: call.costUsd,
+      brokeOff: outcome !== 'answered' && (call.brokeOff || (usage?.output ?? 0) > 0),
+      usage: usage && amount(usage.input + usage.output) !== undefined ? usage : undefined,
+      costUsd: amount(call.costUsd),
     };
   }
 }
 
-/** `provider/model`, or a model alone. The first slash ends the provider. */
-function primaryOf(span: SpanView): NamedRoute | undefined {
-  const named = text(span, PRIMARY_KEY)?.trim();
-  if (!named) return undefined;
-  const slash = named.indexOf('/');
-  return { provider: named.slice(0, Math.max(slash, 0)) || undefined, model: named.slice(slash + 1) || undefined };
+function defaultReason(span: SpanView, { outcome, brokeOff }: CallFacts): CallFacts['reason'] {
+  if (outcome !== 'failed') return undefined;
+  const reason = reasonOf(span);
+  // The request was accepted, so what broke the answer was not the caller's doing.
+  return reason === 'unknown' && brokeOff ? 'server_error' : reason;
 }
 
-function boundedRoute(route: NamedRoute | undefined): NamedRoute | undefined {
-  return route && { provider: bounded(route.provider), model: bounded(route.model) };
+function boundedRoute<T extends NamedRoute>(route: T | undefined): T | undefined {
+  return route && { ...route, provider: bounded(route.provider), model: bounded(route.model) };
 }
 
 /** Cuts a name that is too long to keep. The digest keeps two such names apart. */

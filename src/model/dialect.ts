@@ -29,9 +29,14 @@ export interface CallFacts {
   /** The server's host. */
   address?: string;
   port?: number;
+  /** The library names the server on some calls only, as on answers and not on failures. */
+  sporadicAddress?: boolean;
   /** The type of work, such as `embeddings`. Each type has its own lane. Default: `text`. */
   work?: string;
-  /** Why it failed. Default: read from the span's status code, error type and message. */
+  /**
+   * Why it failed. Default: read from the span's status code, error type and message. On an aborted call, it is the
+   * reason to give if another route is then asked in its place.
+   */
   reason?: FailureReason;
   finishReason?: string;
   /** The route that failed just before, where one span tells of both. */
@@ -40,7 +45,7 @@ export interface CallFacts {
   needsParent?: boolean;
   /** All the calls of this agent are one loop's, with no router or title among them. Any change of route is then a switch. */
   oneLoop?: boolean;
-  /** It failed after its answer had begun, as when a stream breaks. */
+  /** It failed, or was aborted, after its answer had begun, as when a stream breaks. */
   brokeOff?: boolean;
   usage?: TokenUsage;
   /** What the call cost in US dollars, where its span says so. */
@@ -72,6 +77,8 @@ export interface SpanFacts {
   wanted?: NamedRoute;
   /** The route that the app means to use, for this span and all below it. Default: read from `fallback.primary`. */
   primary?: NamedRoute;
+  /** The span is no call, but says why a call to this route has just failed, where that call's own span does not. */
+  cause?: NamedRoute & { readonly reason: FailureReason };
 }
 
 /** Reads the spans of one instrumentation. */
@@ -95,4 +102,13 @@ export interface Dialect {
    * given spans of other dialects, and ancestors that are still open. It runs inside span hooks, so it must be quick.
    */
   read(span: SpanView): SpanFacts | undefined;
+}
+
+/**
+ * A built-in dialect. With `onlyScopes`, its `keys` are looked up in those scopes alone, and they tell its spans from
+ * others' in a file that does not keep scopes.
+ */
+export interface LibraryDialect extends Dialect {
+  /** It is offered every span of the scopes that match `onlyScopes`. */
+  readonly everySpan?: boolean;
 }

@@ -1,5 +1,5 @@
 import type { Attributes } from '@opentelemetry/api';
-import type { Interest } from '../model/span.ts';
+import type { Dispatch, ScopePlan } from '../dialects/dispatch.ts';
 import { type SdkSpan, scopeOf } from './sdk-span.ts';
 
 /** Spelled out because V8 reads a constant key ten times as fast. A key that is not here is only slower to check. */
@@ -15,32 +15,43 @@ function hasUsualKey(attributes: Attributes): boolean {
   );
 }
 
-/** Tells the few spans that are worth reading from all the others of the host app. */
-export class Essentials {
-  readonly #interest: Interest;
-  readonly #otherKeys: readonly string[];
-  #lastScope = { name: '', matches: false };
+function hasAny(attributes: Attributes, keys: readonly string[]): boolean {
+  for (const key of keys) if (attributes[key] !== undefined) return true;
+  return false;
+}
 
-  constructor(interest: Interest) {
-    this.#interest = interest;
-    this.#otherKeys = [...interest.keys].filter((key) => !hasUsualKey({ [key]: true }));
+/** Gives `Dispatch`'s answer straight from the SDK's span, which spares the host app's other spans a view and a read. */
+export class Essentials {
+  readonly #dispatch: Dispatch;
+  readonly #otherKeys: readonly string[];
+  #lastScope = '';
+  #lastPlan: ScopePlan;
+
+  constructor(dispatch: Dispatch) {
+    this.#dispatch = dispatch;
+    this.#otherKeys = dispatch.keys.filter((key) => !hasUsualKey({ [key]: true }));
+    this.#lastPlan = dispatch.planFor(this.#lastScope);
   }
 
+  /** False only for a span that no dialect is offered. */
   has(span: SdkSpan): boolean {
     const { attributes } = span;
-    if (hasUsualKey(attributes)) return true;
-    for (const key of this.#otherKeys) if (attributes[key] !== undefined) return true;
-    return this.#interest.names.has(span.name) || this.#hasScope(span);
+    if (hasUsualKey(attributes) || hasAny(attributes, this.#otherKeys)) return true;
+    const plan = this.#planFor(span);
+    return plan.everySpan || hasAny(attributes, plan.keys) || this.#dispatch.names.has(span.name);
   }
 
   /** For a span that is starting. Some libraries set nothing until later, and are known by their scope. */
   mayBeCall(span: SdkSpan): boolean {
-    return span.attributes['gen_ai.request.model'] !== undefined || this.#hasScope(span);
+    return span.attributes['gen_ai.request.model'] !== undefined || this.#planFor(span).everySpan;
   }
 
-  #hasScope(span: SdkSpan): boolean {
-    const name = scopeOf(span);
-    if (name !== this.#lastScope.name) this.#lastScope = { name, matches: this.#interest.scopes.has(name) };
-    return this.#lastScope.matches;
+  #planFor(span: SdkSpan): ScopePlan {
+    const scope = scopeOf(span);
+    if (scope !== this.#lastScope) {
+      this.#lastScope = scope;
+      this.#lastPlan = this.#dispatch.planFor(scope);
+    }
+    return this.#lastPlan;
   }
 }

@@ -55,7 +55,9 @@ test.each([
   [{ responses: [{ status: 'unanswered', user_response: null }], outcome: 'cancelled' }, 'unknown', 'cancelled'],
   [{ responses: [{ status: 'unanswered', user_response: null }], outcome: 'a new one' }, 'unknown', 'unknown'],
 
-  [{ error: 'Clarify tool is not available' }, 'unknown', 'unknown'],
+  [{ error: 'Clarify tool is not available in this execution context.' }, 'no_surface', 'undelivered'],
+  [{ error: 'Failed to get user input: the loop is closed' }, 'failed', 'undelivered'],
+  [{ error: 'Question text is required.' }, 'unknown', 'unknown'],
   [{ responses: [null, 7, []] }, 'unknown', 'unknown'],
   [null, 'unknown', 'unknown'],
 ])('%j is %s and %s', (result, disposition, outcome) => {

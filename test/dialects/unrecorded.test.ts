@@ -27,21 +27,6 @@ test('hermes-otel 1.x keeps auxiliary and subagent calls in lanes of their own, 
   expect(texts).toEqual([expect.stringContaining('Platform: discord')]);
 });
 
-test.each(['rate_limit', 'auth', 'billing', 'timeout'])('OpenClaw’s failover span for %s is a failover', (reason) => {
-  const app = startApp();
-  const attributes = {
-    'openclaw.provider': 'anthropic',
-    'openclaw.model': 'claude-opus-4-6',
-    'openclaw.failover.to_provider': 'openai',
-    'openclaw.failover.to_model': 'gpt-5.2',
-    'openclaw.failover.reason': reason,
-  };
-  app.end(app.start('openclaw.model.failover', attributes));
-  expect(app.findings).toMatchObject([
-    { kind: 'failover', from: { provider: 'anthropic' }, to: { provider: 'openai', model: 'gpt-5.2' }, reason },
-  ]);
-});
-
 test('the old GenAI keys and the new name one route', () => {
   const app = startApp();
   app.end(
