@@ -28,10 +28,14 @@ const QUALIFIERS = new Set(
   `preview exp experimental beta instruct it hf base versatile instant non thinking free nitro floor online
    exacto maas tput fp bf int awq gptq gguf mlx`.split(/\s+/),
 );
+/** Words that change nothing: `gpt-5.6-sol` is what `gpt-5.6` stands for. */
+const FILLERS = new Set(['latest', 'meta', 'sol']);
 const DATE =
   /[-@_](20\d\d-?[01]\d-?[0-3]\d|[01]\d-20\d\d|[01]\d-[0-3]\d|2\d[01]\d[0-3]\d|[0-2]\d[0-3]\d|00\d)(?=$|[-:@_])/;
 const SIZE = /(?<=^|[-:_])[ae]?\d+(?:[.x]\d+)?[bmek](?=$|[-:_.])/g;
 const ORIGIN = /^(?:[\w-]+\/|[a-z-]+\.(?=[a-z]+\.))/;
+/** How hard a model thinks, which gateways put last in its name. */
+const EFFORT = /(?<=\d.*)[-:_( ](none|minimal|low|medium|x?high)\)?$/;
 const PRECISION = /[-:_.](?:i?q\d(?:_\w+)?|(?:fp|bf|int|f)\d+|\dbit)(?=$|[-:.])/g;
 
 const forms = new LRUCache<string, ModelForm>({ max: 2_000 });
@@ -49,6 +53,8 @@ function parse(name: string): ModelForm {
   let rest = withoutPackaging(name.trim().toLowerCase());
   const date = DATE.exec(rest);
   if (date) rest = rest.replace(DATE, '');
+  const effort = EFFORT.exec(rest)?.[1];
+  if (effort) rest = rest.replace(EFFORT, '');
   const size = rest.match(SIZE)?.[0] ?? '';
   const tokens: string[] = rest.replace(SIZE, '').match(/\p{L}+|\d+/gu) ?? [];
 
@@ -67,7 +73,7 @@ function parse(name: string): ModelForm {
     ((word === 'chat' || word === 'reasoning') && version !== '') ||
     // `gpt-4-turbo` is a model of its own. Hosts also put `turbo` on their copies of open models.
     (word === 'turbo' && (size !== '' || tokens.includes('preview')));
-  const names = [...new Set(tokens)].filter((token) => token !== 'latest' && token !== 'meta');
+  const names = [...new Set(tokens)].filter((token) => !FILLERS.has(token));
   const words = names.filter((word) => !isQualifier(word));
   return {
     words,
@@ -77,7 +83,7 @@ function parse(name: string): ModelForm {
     squashed,
     origin: ORIGIN.exec(name.toLowerCase())?.[0] ?? '',
     snapshot: date?.[1]?.replaceAll('-', '') ?? '',
-    qualifiers: names.filter(isQualifier).sort().join(),
+    qualifiers: [...names.filter(isQualifier).sort(), effort].join(),
     hasVendor: name.includes('/') && !name.startsWith('arn:'),
     isRevision: /[-_]v\d+$/i.test(name),
   };
@@ -91,6 +97,9 @@ function withoutPackaging(name: string): string {
       .replace(/\.(gguf|bin|safetensors)$|\[\w+\]$/, '')
       // `openai:gpt-4o`, but not the tag in `mistral:7b` or `mistral:v0.3`.
       .replace(/^[a-z_-]+:(?=(?!v\d|q\d)[a-z]+[a-z-]*\d)/, '')
+      // OpenAI's revisions of its completion models.
+      .replace(/:[\d-]{8,10}-v\d+$/, '')
+      .replace(/^(?:databricks|cohere)-/, '')
       // Bedrock's region and vendor. DeepSeek's family is named only there.
       .replace(/^(?:[a-z]+(?:\d\d|-gov)?\.)+(?=[a-z])/, (prefix) => (prefix.endsWith('deepseek.') ? 'deepseek-' : ''))
       // Bedrock's and Vertex's revisions.

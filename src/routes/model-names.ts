@@ -7,7 +7,8 @@ const FAMILIES = wordSet(`gpt o claude gemini gemma llama mistral mixtral minist
   deepseek qwen qwq command grok kimi glm minimax nova titan phi sonar jamba granite whisper codex`);
 /** Words that make another model of the same family. */
 const TIERS = wordSet(`mini nano micro tiny lite small medium large pro max plus ultra turbo flash fast air premier opus
-  sonnet haiku coder codex code vision audio realtime search deep research reasoning image o r`);
+  sonnet haiku coder codex code vision audio realtime search deep research reasoning image o r terra luna distill guard oss
+  omni vl tts transcribe embedding`);
 /** Words that people put in the names of deployments and groups, and vendors do not put in a model's. */
 const DEPLOYMENT = wordSet(`prod production staging stage dev test qa uat deploy deployment primary secondary default
   backup fallback main my our team internal endpoint group pool ptu paygo east west eastus westus eu us canary`);
@@ -34,7 +35,14 @@ export function compareAnswer(asked: string, answered: string): Answer {
   if (!hasFamily(request.words[0]) && hasFamily(response.words[0]) && request.words.includes(response.words[0] ?? '')) {
     return 'alias';
   }
-  return floatsTo(request, response) || decorates(request, response) ? 'alias' : 'different';
+  return floatsTo(request, response) || decorates(request, response) || addsVariant(request, response)
+    ? 'alias'
+    : 'different';
+}
+
+/** Whether a vendor may answer a request for one of its models under the other name. */
+export function mayAnswerAs(asked: string, answered: string): boolean {
+  return isModel(formOf(asked)) && compareAnswer(asked, answered) === 'alias';
 }
 
 /** For a name that was asked for and one that answered: snapshots, prefixes and packaging may come and go. */
@@ -60,7 +68,7 @@ export function mayDeploy(deployment: string, answered: string): boolean {
   return !hasFamily(family) || family === formOf(answered).words[0];
 }
 
-function hasFamily(word: string | undefined): boolean {
+export function hasFamily(word: string | undefined): boolean {
   return FAMILIES.has(word ?? '');
 }
 
@@ -84,6 +92,13 @@ function floatsTo(request: ModelForm, response: ModelForm): boolean {
   if (request.words.some(isTier) && response.words.some((word) => isTier(word) && !request.words.includes(word)))
     return false;
   return request.words.every((word) => response.words.includes(word) || word === 'chat' || word === 'reasoner');
+}
+
+/** A family's bare name is answered as its default variant. A word that names a tier makes another model. */
+function addsVariant(request: ModelForm, response: ModelForm): boolean {
+  return (
+    request.version !== '' && (request.size === '' || request.size === response.size) && decorates(response, request)
+  );
 }
 
 /** `gpt-4o-acme` is a deployment of `gpt-4o`. `gpt-4o-mini` is not. */

@@ -7,18 +7,25 @@ const SPELLINGS: readonly [RegExp, string][] = [
   [/^(az|azure)(ai)?(openai)?$/, 'azure'],
   [/^(az|azure)ai(inference)?$/, 'azureai'],
   [/^(gcp|google)?vertex(ai)?(beta)?$/, 'vertex'],
-  [/^(gcp|google)?(gemini|genai|generativeai|gla)$|^google$/, 'gemini'],
+  [/^(gcp|google)?(gemini|genai|generativeai|gla|aistudio)$|^google(ai)?$/, 'gemini'],
   [/^(aws|amazon)?bedrock(converse)?$|^aws$/, 'bedrock'],
   [/^mistral(ai)?$/, 'mistral'],
   [/^together(ai)?$/, 'together'],
+  [/^(vercel)?(ai)?gateway$|^vercel$/, 'vercel'],
+  [/^moonshot(ai)?$/, 'moonshot'],
   [/^fireworks(ai)?$/, 'fireworks'],
 ];
 
-const UNKNOWN_PROVIDER = 'unknown';
+/** Agent frameworks that write their own name where the provider goes. */
+const FRAMEWORK =
+  /^(strands|gcp\.vertex\.agent|(google[._-])?adk$|(microsoft\.)?(agent[._-]framework|extensions\.ai)|semantic[._-]?kernel|lang(chain|graph)|llama[._-]?index|crew[._-]?ai|autogen|ag2$|agno$|haystack|dspy|smolagents|pydantic[._-]ai|spring[._-]ai|mastra|genkit|openai[._-]agents|vercel\.ai$)/;
 
-/** The provider as findings show it. */
+export const UNKNOWN_PROVIDER = 'unknown';
+
+/** The provider that a span names, without what is no part of its name. */
 export function providerName(spelled: string | undefined): string {
-  return spelled?.trim().toLowerCase().replace(API_SUFFIX, '') || UNKNOWN_PROVIDER;
+  const name = spelled?.trim().toLowerCase().replace(API_SUFFIX, '');
+  return !name || FRAMEWORK.test(name) ? UNKNOWN_PROVIDER : name;
 }
 
 /** Equal for every spelling of one provider. */

@@ -40,6 +40,7 @@ function sameSpelling(a: CallFacts, b: CallFacts): boolean {
     a.responseModel === b.responseModel &&
     a.responseProvider === b.responseProvider &&
     a.address === b.address &&
-    a.port === b.port
+    a.port === b.port &&
+    a.sporadicAddress === b.sporadicAddress
   );
 }
