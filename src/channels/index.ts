@@ -1,15 +1,13 @@
 import type { Channel } from '../model/channel.ts';
 import type { Log } from '../model/log.ts';
 import type { ChannelSettings } from '../model/settings.ts';
-import { loadHttp } from './http.ts';
 import { TelegramChannel } from './telegram.ts';
 import { WebhookChannel } from './webhook.ts';
 
 export function createChannels({ telegram, webhookUrl, webhookUrls, channels }: ChannelSettings, log: Log): Channel[] {
-  const builtIn = [
+  return [
     ...(telegram?.chats.map((chat) => new TelegramChannel(telegram, chat, log)) ?? []),
     ...(webhookUrl ? webhookUrls.map((url) => new WebhookChannel(url)) : []),
+    ...channels,
   ];
-  if (builtIn.length > 0) void loadHttp();
-  return [...builtIn, ...channels];
 }

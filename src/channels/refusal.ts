@@ -37,7 +37,7 @@ function withoutSecrets(text: string, { username, password, pathname, search }: 
   const values = search.split(/[?&]/).map((pair) => pair.slice(pair.indexOf('=') + 1));
   const parts = [username, login, ...pathname.split('/'), ...values].filter((part) => part.length >= SHORTEST_SECRET);
   const secrets = [password, ...parts]
-    .flatMap((part) => [part, decode(part), encodeURIComponent(decode(part))])
+    .flatMap((part) => [part, decode(part), encodeURIComponent(part), encodeURIComponent(decode(part))])
     .filter(Boolean)
     .sort((a, b) => b.length - a.length);
   if (secrets.length === 0) return text;

@@ -76,5 +76,6 @@ export class SettingSource {
 /** PowerShell's `>` writes UTF-16. */
 function readText(path: string): string {
   const bytes = readFileSync(path);
+  if (bytes[0] === 0xfe && bytes[1] === 0xff) bytes.swap16();
   return bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf16le' : 'utf8');
 }

@@ -1,6 +1,8 @@
-import { beforeEach, expect, test } from 'vitest';
+import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { run as runTest } from '../../src/cli/test.ts';
 import { startNode } from '../support/alerts.ts';
 import { freeAddresses } from '../support/process.mjs';
+import { startReceiver } from '../support/receiver.ts';
 import { startTelegram } from '../support/telegram.ts';
 
 let telegram;
@@ -9,10 +11,22 @@ beforeEach(async () => {
   return telegram.close;
 });
 
-const run = (env) => startNode(['dist/cli.mjs', 'test'], { ...telegram.env, ...env }).ended;
+afterEach(() => {
+  vi.unstubAllEnvs();
+  vi.restoreAllMocks();
+});
 
-test('it sends one test alert to each chat', async () => {
-  const { code, stdout, stderr } = await run({ FALLBACK_ALERT_TELEGRAM_CHAT_ID: `7,${telegram.chatId}` });
+async function run(env) {
+  for (const [name, value] of Object.entries({ ...telegram.env, ...env })) vi.stubEnv(name, value);
+  const writes = [process.stdout, process.stderr].map((stream) => vi.spyOn(stream, 'write').mockReturnValue(true));
+  const code = await runTest([]);
+  const [stdout, stderr] = writes.map(({ mock }) => mock.calls.map(([text]) => text).join(''));
+  return { code, stdout, stderr };
+}
+
+test('the built command sends one test alert to each chat', async () => {
+  const env = { ...telegram.env, FALLBACK_ALERT_TELEGRAM_CHAT_ID: `7,${telegram.chatId}` };
+  const { code, stdout, stderr } = await startNode(['dist/cli.mjs', 'test'], env).ended;
   expect([code, stderr]).toEqual([0, '']);
   expect(stdout).toContain('Sent a test alert to Telegram chat 7.');
   expect(telegram.messages.map(({ text }) => text)).toEqual(Array(2).fill(expect.stringContaining('Test alert')));
@@ -43,4 +57,22 @@ test('with Redis out of reach it still sends, says so without the password, and 
   expect([code, telegram.messages.length]).toEqual([1, 1]);
   expect(stderr).toContain(`Redis at ${address} is out of reach`);
   expect(stderr).not.toContain('hush');
+});
+
+test('it tries every webhook and Alertmanager, and names the one that refuses', async () => {
+  const { url, host, posts } = await startReceiver((post) => post.url === '/gone' && [404, {}, 'no_service']);
+  const { code, stdout, stderr } = await run({
+    FALLBACK_ALERT_WEBHOOK_URL: `${url}/gone,${url}/api/webhooks/1/token`,
+    FALLBACK_ALERT_ALERTMANAGER_URL: url,
+  });
+  const bodies = Object.fromEntries(posts.map((post) => [post.url, post.body]));
+  expect(bodies['/api/webhooks/1/token'].content).toContain('Test alert');
+  expect(bodies['/api/v2/alerts']).toMatchObject([{ labels: { alertname: 'FallbackAlertTest', severity: 'info' } }]);
+  expect(stdout).toContain(`Sent a test alert to Alertmanager ${host}.`);
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/^webhook .*HTTP 404: "no_service".*\n$/)]);
+});
+
+test('a misspelt variable is named, and is no failure', async () => {
+  const { code, stderr } = await run({ FALLBACK_ALERT_JAGER_URL: 'http://jaeger.example' });
+  expect([code, stderr]).toEqual([0, expect.stringContaining('The nearest is FALLBACK_ALERT_JAEGER_URL.')]);
 });

@@ -106,3 +106,41 @@ test('a channel or dialect of the wrong shape is left out, with a problem', () =
     problems: { length: 2 },
   });
 });
+
+const [A, B] = ['https://a.example/x', 'http://b.example/y'];
+
+test.each([
+  [`${A},${B}`, [A, B]],
+  [` ${A} , ${B}, `, [A, B]],
+  [`${A} ${B};${A}`, [A, B]],
+  [`${A}?tags=one,two`, [`${A}?tags=one,two`]],
+  [`${A}/one,two,,${B}`, [`${A}/one,two`, B]],
+  [`${A},`, [`${A},`]],
+  [`${A}?to=${A},${B}`, [`${A}?to=${A},${B}`]],
+  [`${A}?to=${A}, ${B}`, [`${A}?to=${A}`, B]],
+  [
+    [`${A},${B}`, B],
+    [`${A},${B}`, B],
+  ],
+])('the URLs in %j are %j', (given, urls) => {
+  const config = resolve({}, { webhookUrl: given, alertmanagerUrl: given });
+  expect(config).toMatchObject({ webhookUrls: urls, alertmanagerUrls: urls, problems: [] });
+});
+
+test.each([
+  ['a line each', `${A}\n${B}\n`],
+  ['commas, comments and empty lines', `\ufeff# Ours\r\n${A},\r\n\r\n  ${B}\r\n`],
+  ['UTF-16', Buffer.from(`\ufeff${A}\r\n${B}\r\n`, 'utf16le')],
+  ['big-endian UTF-16', Buffer.from(`\ufeff${A}\r\n${B}\r\n`, 'utf16le').swap16()],
+])('a file of URLs with %s is read', (_, content) => {
+  expect(resolve({ ALERTMANAGER_URL_FILE: fileWith(content) })).toMatchObject({
+    alertmanagerUrls: [A, B],
+    problems: [],
+  });
+});
+
+test('a bad URL in a list is named by its place, and the others are kept', () => {
+  const { webhookUrls, problems } = resolve({ WEBHOOK_URL: `${A},htps://c.example/secret,${B}` });
+  expect([webhookUrls, problems]).toEqual([[A, B], [expect.stringContaining('number 2')]]);
+  expect(problems[0]).not.toContain('secret');
+});

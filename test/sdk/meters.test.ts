@@ -31,20 +31,26 @@ test('counts reach a global provider that was set after the processor was made',
 
   const all = await collect();
   expect(all['fallback_alert.calls']).toContainEqual({
+    service: 'support-bot',
     provider: 'openai',
     model: 'gpt-4o',
     outcome: 'failed',
+    reason: 'rate_limit',
     value: 1,
   });
   expect(all['fallback_alert.findings'][0]).toEqual({
     kind: 'failover',
+    reason: 'rate_limit',
+    service: 'support-bot',
     from_provider: 'openai',
     from_model: 'gpt-4o',
     to_provider: 'anthropic',
     to_model: 'claude-sonnet-4-5',
     value: 1,
   });
-  expect(all['fallback_alert.questions']).toEqual([{ disposition: 'sent', outcome: 'answered', value: 1 }]);
+  expect(all['fallback_alert.questions']).toEqual([
+    { service: 'support-bot', disposition: 'sent', outcome: 'answered', value: 1 },
+  ]);
   expect(all['fallback_alert.alerts']).toEqual(
     expect.arrayContaining([
       { result: 'sent', value: 1 },
@@ -62,4 +68,20 @@ test('ever new models make a bounded number of series, whose counts add up', asy
   expect(calls).toHaveLength(201);
   expect(calls.reduce((sum, { value }) => sum + value, 0)).toBe(1_000);
   expect(JSON.stringify(calls)).not.toContain('session-');
+});
+
+test('a new series starts at zero while collections go on, and a flush holds nothing back', async () => {
+  const { provider, collect } = meters();
+  const app = startApp({ meterProvider: provider });
+  const failovers = async () => (await collect())['fallback_alert.findings']?.map(({ value }) => value);
+  const burst = (to) => {
+    for (let index = 0; index < 5; index++) app.turn(`${to}-${index}`, ['openai/gpt-4o', { fails: 429 }], to);
+  };
+  await Promise.resolve();
+  expect(await failovers()).toBeUndefined();
+  burst('anthropic/claude-sonnet-4-5');
+  expect([await failovers(), await failovers()]).toEqual([[0], [5]]);
+  burst('xai/grok-4');
+  await app.processor.forceFlush();
+  expect(await failovers()).toEqual([5, 5]);
 });

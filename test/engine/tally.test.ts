@@ -1,0 +1,113 @@
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { modelLabel } from '../../src/common/model-label.ts';
+import { Tally } from '../../src/engine/tally.ts';
+import { incidentState } from '../support/incident-state.ts';
+
+const BOT = { service: 'support-bot', environment: 'production' };
+const on = (model, key = model) => ({ key, route: { provider: 'acme', model } });
+const call = (fields) => ({ ...BOT, endMs: Date.now(), outcome: 'answered', on: on('one'), ...fields });
+const failure = (reason, fields) => call({ outcome: 'failed', reason, ...fields });
+
+function pointsOf(tally, name, incidents) {
+  const { points } = tally.metrics(0, incidents).find((metric) => metric.name === `fallback_alert.${name}`);
+  return points.map(({ labels, value }) => ({ ...labels, value }));
+}
+const counted = (...args) => pointsOf(...args).filter(({ value }) => value > 0);
+
+test.each([
+  ['gpt-4o-2024-08-06', 'gpt-4o'],
+  ['claude-sonnet-4-5-20250929', 'claude-sonnet-4-5'],
+  ['claude-sonnet-4-5@20250929', 'claude-sonnet-4-5'],
+  ['claude-3-5-haiku-latest', 'claude-3-5-haiku'],
+  ['gpt-4-0613', 'gpt-4'],
+  ['mistral-large-2411', 'mistral-large'],
+  ['command-r-08-2024', 'command-r'],
+  ['gemini-2.0-flash-001', 'gemini-2.0-flash'],
+  ['llama3.2:latest', 'llama3.2'],
+  ['text-embedding-004', 'text-embedding-004'],
+  ['llama3-70b-8192', 'llama3-70b-8192'],
+  ['claude-opus-4-1', 'claude-opus-4-1'],
+])('the label of %s is %s', (model, label) => {
+  expect(modelLabel({ model })).toBe(label);
+});
+
+test("a route's failures and answers have one name, however each spells it", () => {
+  const tally = new Tally();
+  tally.outcome(call({ on: on('one-2025-01-01', 'key') }));
+  tally.outcome(failure('timeout', { on: on('models/one', 'key') }));
+  tally.outcome(failure(undefined, { on: undefined, environment: undefined }));
+  expect(counted(tally, 'calls')).toEqual([
+    { ...BOT, provider: 'acme', model: 'one', outcome: 'answered', value: 1 },
+    { ...BOT, provider: 'acme', model: 'one', outcome: 'failed', reason: 'timeout', value: 1 },
+    { service: 'support-bot', provider: 'unknown', model: 'unknown', outcome: 'failed', reason: 'unknown', value: 1 },
+  ]);
+});
+
+test("a route's failures, and every result of an alert, are there at zero before the first", () => {
+  const tally = new Tally();
+  tally.outcome(call());
+  const before = pointsOf(tally, 'calls');
+  tally.outcome(failure('billing'));
+  expect(before).toContainEqual({ ...counted(tally, 'calls')[1], reason: 'billing', value: 0 });
+  expect(pointsOf(tally, 'alerts')).toContainEqual({ result: 'dropped', value: 0 });
+});
+
+test('calls that a route answers for a primary are counted for that primary, with their tokens', () => {
+  const tally = new Tally();
+  const usage = { input: 100, output: 7 };
+  for (const primary of ['two', 'three', 'two']) tally.outcome(call({ standsInFor: on(primary), usage }));
+  tally.outcome(call({ standsInFor: on('two') }));
+  tally.outcome(failure('timeout', { standsInFor: on('two'), usage }));
+  tally.outcome(call({ usage }));
+  const move = { ...BOT, from_provider: 'acme', from_model: 'two', to_provider: 'acme', to_model: 'one' };
+  expect(counted(tally, 'fallback_calls')).toEqual([
+    { ...move, value: 3 },
+    { ...move, from_model: 'three', value: 1 },
+  ]);
+  expect(counted(tally, 'fallback_tokens').slice(0, 2)).toEqual([
+    { ...move, type: 'input', value: 200 },
+    { ...move, type: 'output', value: 14 },
+  ]);
+});
+
+test('open incidents are counted by level, and a level that is left reads zero', () => {
+  const tally = new Tally();
+  const levels = (...open) =>
+    Object.fromEntries(pointsOf(tally, 'incidents', open).map(({ level, value }) => [level, value]));
+  expect(levels(incidentState())).toEqual({ degraded: 0, fallback: 1, down: 0 });
+  expect(levels(incidentState({ level: 'down' }))).toEqual({ degraded: 0, fallback: 0, down: 1 });
+  expect(levels()).toEqual({ degraded: 0, fallback: 0, down: 0 });
+});
+
+test("the time of the last call stays put, and a span's wrong clock cannot move it far", () => {
+  vi.useFakeTimers({ now: 1_000_000 });
+  onTestFinished(() => void vi.useRealTimers());
+  const tally = new Tally();
+  const timeAfter = (endMs) => {
+    vi.advanceTimersByTime(60_000);
+    if (endMs) tally.outcome(call({ endMs }));
+    return pointsOf(tally, 'last_call_timestamp_seconds')[0].value;
+  };
+  expect([1_030_000, undefined, 5, 9e12].map(timeAfter)).toEqual([1030, 1030, 1120, 1240]);
+});
+
+test('past the limit on series the counts add up, and a named route keeps a true error rate', () => {
+  const tally = new Tally();
+  const calls = Array.from({ length: 3000 }, (_, index) => ({ service: `bot-${index}` }));
+  for (const fields of calls) tally.outcome(call(fields));
+  expect(pointsOf(tally, 'calls')).toHaveLength(201);
+  for (const reason of ['timeout', 'auth', 'network'])
+    for (const fields of calls) tally.outcome(failure(reason, fields));
+  for (const fields of calls) tally.outcome(call({ ...fields, outcome: 'aborted' }));
+
+  const points = pointsOf(tally, 'calls');
+  expect(points.reduce((sum, { value }) => sum + value, 0)).toBe(15_000);
+  expect(points.filter(({ service }) => service === 'bot-7')).toMatchObject([
+    { outcome: 'answered', value: 1 },
+    { outcome: 'failed', reason: 'other', value: 3 },
+    { outcome: 'aborted', value: 1 },
+  ]);
+  expect(points).toHaveLength(605);
+  expect(pointsOf(tally, 'last_call_timestamp_seconds')).toHaveLength(201);
+  expect(pointsOf(tally, 'incidents')).toHaveLength(200);
+});
