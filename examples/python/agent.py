@@ -13,14 +13,11 @@ import time
 import uuid
 
 from opentelemetry import trace
+from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter as GrpcExporter
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter as HttpExporter
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
-
-if os.environ.get("OTEL_EXPORTER_OTLP_PROTOCOL") == "grpc":
-    from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
-else:
-    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 
 ROUTES = [("openai", "gpt-4o"), ("anthropic", "claude-sonnet-4-5")]
 
@@ -60,7 +57,8 @@ def answer(session: str, down: set[str]) -> str:
 def main() -> None:
     service = os.environ.get("OTEL_SERVICE_NAME", "python-agent")
     tracing = TracerProvider(resource=Resource.create({"service.name": service}))
-    tracing.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+    exporter = GrpcExporter() if os.environ.get("OTEL_EXPORTER_OTLP_PROTOCOL") == "grpc" else HttpExporter()
+    tracing.add_span_processor(BatchSpanProcessor(exporter))
     trace.set_tracer_provider(tracing)
 
     session = f"chat-{uuid.uuid4().hex[:8]}"

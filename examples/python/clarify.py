@@ -9,11 +9,16 @@ settle long after it was scheduled. Run this file to play five questions against
 
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import partial
 
 from opentelemetry import trace
 
 tracer = trace.get_tracer("clarify-example")
+
+# Starts a send, and returns the future of its status.
+Schedule = Callable[[], Future[str]]
 
 
 class ClarifySpans:
@@ -22,14 +27,15 @@ class ClarifySpans:
     It records only what each send came to and how the wait ended. fallback-alert works out the rest.
     """
 
-    def __init__(self, session_id, ack_window_s=15):
-        self._shared = {"session.id": session_id, "clarify.ack_window_ms": round(ack_window_s * 1000)}
+    def __init__(self, session_id: str, ack_window_s: float = 15) -> None:
+        window_ms = round(ack_window_s * 1000)
+        self._shared: dict[str, str | int] = {"session.id": session_id, "clarify.ack_window_ms": window_ms}
         self._delivery = tracer.start_span("clarify.delivery", attributes=self._shared)
         self._window_ns = round(ack_window_s * 1e9)
-        self._sends = []
+        self._sends: list[tuple[trace.Span, str, int]] = []
         self._lock = threading.Lock()
 
-    def send(self, via, schedule):
+    def send(self, via: str, schedule: Schedule) -> Future[str]:
         """Calls `schedule`, which returns the future of a send, and returns a future of that send's status."""
         attributes = {**self._shared, "clarify.send.via": via}
         span = tracer.start_span("clarify.send", trace.set_span_in_context(self._delivery), attributes=attributes)
@@ -37,9 +43,9 @@ class ClarifySpans:
             self._mark("clarify.text_fallback", via)
         send = (span, via, time.time_ns() + self._window_ns)
         self._sends.append(send)
-        status = Future()
+        status: Future[str] = Future()
 
-        def settle(result):
+        def settle(result: str) -> None:
             self._end_send(*send, result)
             status.set_result(result)
 
@@ -49,7 +55,7 @@ class ClarifySpans:
             settle("failed")
         return status
 
-    def end(self, outcome):
+    def end(self, outcome: str) -> None:
         """Takes `answered`, `timed_out`, `undelivered` or `cancelled`."""
         # A send has to end before its parent to be counted, and one that is still pending may have arrived.
         for send in self._sends:
@@ -59,7 +65,7 @@ class ClarifySpans:
         self._delivery.set_attribute("clarify.outcome", outcome)
         self._delivery.end()
 
-    def _end_send(self, span, via, window_end_ns, result):
+    def _end_send(self, span: trace.Span, via: str, window_end_ns: int, result: str) -> None:
         with self._lock:  # A send settles on another thread, perhaps just as the wait ends.
             if not span.is_recording():
                 return
@@ -70,24 +76,31 @@ class ClarifySpans:
             span.set_attribute("clarify.send.result", result)
             span.end()
 
-    def _mark(self, event, via, time_ns=None):
+    def _mark(self, event: str, via: str, time_ns: int | None = None) -> None:
         """Events only help a person who reads the timeline. No verdict depends on them."""
         self._delivery.add_event(event, {"clarify.send.via": via}, time_ns)
 
 
-def status_of(future):
+def status_of(future: Future[str]) -> str:
     """Reads a finished send. Adapt this to your platform: here a send gives a status or raises."""
     if future.cancelled() or isinstance(future.exception(), TimeoutError):
         return "ambiguous"
     return "failed" if future.exception() else future.result()
 
 
-def ask(session_id, send_card, send_text, reply, ack_window_s=15, timeout_s=3600):
+def ask(
+    session_id: str,
+    send_card: Schedule | None,
+    send_text: Schedule | None,
+    reply: Future[str],
+    ack_window_s: float = 15,
+    timeout_s: float = 3600,
+) -> str:
     """Returns the outcome. `reply` is the future of the user's answer, and either sender may be None."""
     spans = ClarifySpans(session_id, ack_window_s)
     deadline = time.monotonic() + timeout_s
 
-    def first_of(*futures):
+    def first_of(*futures: Future[str]) -> None:
         wait(futures, max(0, deadline - time.monotonic()), FIRST_COMPLETED)
 
     outcome = "cancelled"  # What stands if the wait is interrupted.
@@ -111,7 +124,11 @@ def ask(session_id, send_card, send_text, reply, ack_window_s=15, timeout_s=3600
         spans.end(outcome)
 
 
-def main():
+# How many seconds a send takes, and what it comes to.
+Script = tuple[float, str | Exception]
+
+
+def main() -> None:
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.resources import Resource
     from opentelemetry.sdk.trace import TracerProvider
@@ -121,14 +138,14 @@ def main():
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     trace.set_tracer_provider(provider)
 
-    def play(session_id, card, text, timeout_s=30):
-        """Each sender is (seconds, result), or None. The user answers whatever reaches them."""
-        reply = Future()
+    def play(session_id: str, card: Script | None, text: Script | None, timeout_s: float = 30) -> None:
+        """The user answers whatever reaches them."""
+        reply: Future[str] = Future()
 
-        def schedule(seconds, result):
-            future = Future()
+        def schedule(seconds: float, result: str | Exception) -> Future[str]:
+            future: Future[str] = Future()
 
-            def settle():
+            def settle() -> None:
                 if isinstance(result, Exception):
                     future.set_exception(result)
                 else:
@@ -141,8 +158,8 @@ def main():
             timer.start()
             return future
 
-        senders = [script and (lambda script=script: schedule(*script)) for script in (card, text)]
-        print(f"{session_id}: {ask(session_id, *senders, reply, ack_window_s=0.5, timeout_s=timeout_s)}")
+        send_card, send_text = (partial(schedule, *script) if script else None for script in (card, text))
+        print(f"{session_id}: {ask(session_id, send_card, send_text, reply, ack_window_s=0.5, timeout_s=timeout_s)}")
 
     play("answered", card=(0, "sent"), text=(0, "sent"))
     play("rescued-late", card=(0.7, ConnectionError("no connection for the card")), text=(0, "sent"))

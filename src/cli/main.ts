@@ -10,6 +10,7 @@ interface Command {
 
 /** Loaded on demand, so that a scan does not pay for the server. */
 const COMMANDS = new Map<string, () => Promise<Command>>([
+  ['hermes', () => import('./hermes.ts')],
   ['scan', () => import('./scan.ts')],
   ['serve', () => import('./serve.ts')],
   ['test', () => import('./test.ts')],
@@ -20,6 +21,7 @@ const USAGE = `Usage: fallback-alert COMMAND
   scan [--json] FILE...   report the fallbacks in saved traces; sends nothing
   serve [--forward URL]   take OTLP, alert, annotate and forward
   test                    send one test alert, or say what is wrong with the settings
+  hermes install          put the plugin for Hermes in place
 
   COMMAND --help          a command's flags
   --version`;
@@ -39,7 +41,7 @@ async function main([name, ...args]: string[]): Promise<number> {
   if (isHelp(name) || name === 'help') return print(USAGE);
   if (name === '--version' || name === '-v') return print(manifest.version);
   const command = await COMMANDS.get(name)?.();
-  if (!command) throw new UsageError(`There is no command "${name}". Try scan, serve, test or --help.`);
+  if (!command) throw new UsageError(`There is no command "${name}". Try scan, serve, test, hermes or --help.`);
   return args.some(isHelp) ? print(command.usage) : command.run(args);
 }
 

@@ -28,7 +28,9 @@ def openai_reply(step, stream):
     usage = {"prompt_tokens": 12, "completion_tokens": 3, "total_tokens": 15}
     end = {"index": 0, "finish_reason": "tool_calls" if step.tool else "stop"}
     if not stream:
-        return json.dumps({**head, "object": "chat.completion", "choices": [{**end, "message": message}], "usage": usage})
+        return json.dumps(
+            {**head, "object": "chat.completion", "choices": [{**end, "message": message}], "usage": usage}
+        )
     parts = [{"choices": [{"index": 0, "delta": message}]}, {"choices": [{**end, "delta": {}}], "usage": usage}]
     chunks = [json.dumps({**head, "object": "chat.completion.chunk", **part}) for part in parts]
     return "".join(f"data: {chunk}\n\n" for chunk in [*chunks, "[DONE]"])
@@ -36,7 +38,13 @@ def openai_reply(step, stream):
 
 def anthropic_reply(step, stream):
     usage = {"input_tokens": 12, "output_tokens": 3}
-    head = {"id": "msg_1", "type": "message", "role": "assistant", "model": step.answered_as or step.model, "usage": usage}
+    head = {
+        "id": "msg_1",
+        "type": "message",
+        "role": "assistant",
+        "model": step.answered_as or step.model,
+        "usage": usage,
+    }
     if not stream:
         return json.dumps({**head, "content": [{"type": "text", "text": "Done."}], "stop_reason": "end_turn"})
     events = [

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 
 from anthropic import AsyncAnthropic
+from corpus import write_cases, write_traces
 from openai import AsyncAzureOpenAI, AsyncOpenAI
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from provider import Providers, Step
 from pydantic_ai import Agent
 from pydantic_ai.exceptions import FallbackExceptionGroup
 from pydantic_ai.models.anthropic import AnthropicModel
@@ -19,9 +21,6 @@ from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.anthropic import AnthropicProvider
 from pydantic_ai.providers.azure import AzureProvider
 from pydantic_ai.providers.openai import OpenAIProvider
-
-from corpus import write_cases, write_traces
-from provider import Providers, Step
 
 PACKAGES = {name: version(name) for name in ["pydantic-ai-slim", "openai", "anthropic", "opentelemetry-sdk"]}
 # Version 1 makes no span for a failed attempt.
@@ -91,7 +90,9 @@ def model_of(step):
     url = providers.urls[step.provider]
     client = {"api_key": "test", "max_retries": 0}
     if step.provider == "anthropic":
-        return AnthropicModel(step.model, provider=AnthropicProvider(anthropic_client=AsyncAnthropic(base_url=url, **client)))
+        return AnthropicModel(
+            step.model, provider=AnthropicProvider(anthropic_client=AsyncAnthropic(base_url=url, **client))
+        )
     if step.provider == "azure":
         azure = AsyncAzureOpenAI(azure_endpoint=url, api_version="2024-10-21", **client)
         return OpenAIChatModel(step.model, provider=AzureProvider(openai_client=azure))
@@ -125,7 +126,9 @@ async def play(turn):
 def describe(number, turn, step):
     alias = f" (answered as {step.answered_as})" if step.answered_as else ""
     result = "ok" if step.status == 200 else f"http-{step.status}"
-    return f"turn {number} {turn.session or 'no-session'} {step.agent} chat {step.provider} {step.model}{alias}: {result}"
+    return (
+        f"turn {number} {turn.session or 'no-session'} {step.agent} chat {step.provider} {step.model}{alias}: {result}"
+    )
 
 
 async def main():

@@ -1,0 +1,8 @@
+name: fallback-alert
+version: 0.1.0
+description: Alerts when Hermes falls back to another model, or its question never reaches the user.
+provides_hooks:
+  - pre_api_request
+  - post_api_request
+  - api_request_error
+  - on_session_end

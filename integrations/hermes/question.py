@@ -1,0 +1,97 @@
+"""One clarifying question: a `clarify.delivery` span, with a `clarify.send` child for each attempt."""
+
+import threading
+import time
+from dataclasses import dataclass
+
+from .safety import harmless
+from .spans import Attributes, Span
+
+MAX_SENDS = 16
+HOLD_S = 30.0
+"""How long a question that Hermes gave up on waits for its send to settle, so as to say whether it failed late."""
+
+
+@dataclass
+class Send:
+    span: Span
+    via: str
+    clarify_id: object
+    result: str | None = None
+
+
+class Question:
+    """It says what each send came to and how the wait ended. The stage works out the rest.
+
+    The agent's thread and the gateway's loop both call it.
+    """
+
+    def __init__(self, turn: Span, identity: Attributes, ack_window_s: float) -> None:
+        self.ended = False
+        self._shared = {**identity, "clarify.ack_window_ms": round(ack_window_s * 1000)}
+        self._span = turn.child("clarify.delivery", self._shared)
+        self._window_ns = round(ack_window_s * 1e9)
+        self._sends: list[Send] = []
+        self._closed_ns: int | None = None
+        self._lock = threading.RLock()
+
+    def has_sent(self, clarify_id: object) -> bool:
+        return clarify_id is not None and any(send.clarify_id == clarify_id for send in self._sends)
+
+    def start_send(self, via: str, clarify_id: object) -> Send | None:
+        with self._lock:
+            if self.ended or len(self._sends) == MAX_SENDS:
+                return None
+            earlier = [(send.via, send.result) for send in self._sends if send.clarify_id == clarify_id]
+            if via == "text" and ("card", "failed") in earlier:
+                # One call of the tool may ask several things. The stage cannot tell which card a text stands in for.
+                self._span.attributes["clarify.fallback"] = True
+                self._span.event("clarify.text_fallback", {"clarify.send.via": via})
+            send = Send(self._span.child("clarify.send", self._shared), via, clarify_id)
+            self._sends.append(send)
+            return send
+
+    def end_send(self, send: Send, result: str) -> None:
+        with self._lock:
+            self._settle(send, result)
+            if all(each.result for each in self._sends):
+                self.stop_holding()
+
+    def close(self, outcome: str | None, disposition: str | None) -> None:
+        """The tool has returned. No outcome means that it refused its arguments, and asked nothing."""
+        with self._lock:
+            if outcome is None:
+                self.ended = True
+                return
+            self._closed_ns = time.time_ns()
+            self._span.attributes.update({"clarify.outcome": outcome, "clarify.disposition": disposition})
+            if outcome == "undelivered" and not all(send.result for send in self._sends):
+                timer = threading.Timer(HOLD_S, self.stop_holding)
+                timer.daemon = True
+                timer.start()
+            else:
+                self.stop_holding()
+
+    @harmless
+    def stop_holding(self) -> None:
+        """Ends the spans, if the tool has returned. A send that is still pending may yet arrive."""
+        with self._lock:
+            if self._closed_ns is None or self.ended:
+                return
+            self.ended = True
+            for send in self._sends:
+                self._settle(send, "ambiguous")
+            self._span.end(time_ns=self._closed_ns)
+
+    def _settle(self, send: Send, result: str) -> None:
+        if send.result:
+            return
+        send.result = result
+        via = {"clarify.send.via": send.via}
+        window_end_ns = send.span.start_ns + self._window_ns
+        if time.time_ns() > window_end_ns:
+            self._span.event("clarify.ack_window_elapsed", via, window_end_ns)
+            if result in ("failed", "declined"):
+                self._span.event("clarify.late_failure", via)
+        send.span.attributes.update({**via, "clarify.send.result": result})
+        send.span.end()

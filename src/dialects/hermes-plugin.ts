@@ -1,0 +1,50 @@
+import type { Dialect } from '../model/dialect.ts';
+import type { FailureReason } from '../model/finding.ts';
+import type { SpanView } from '../model/span.ts';
+import { text } from './attributes.ts';
+import { genAiCall } from './gen-ai.ts';
+
+const SCOPE = 'fallback-alert.hermes';
+
+/**
+ * The plugin sends no error message, but it does send what Hermes made of it. Hermes's other reasons say no more than
+ * the status code and the error's type do: it calls a refused connection a `timeout`, for one.
+ */
+const REASONS = new Map<string | undefined, FailureReason>([
+  ['auth', 'auth'],
+  ['auth_permanent', 'auth'],
+  ['billing', 'billing'],
+  ['rate_limit', 'rate_limit'],
+  ['upstream_rate_limit', 'rate_limit'],
+  ['overloaded', 'overloaded'],
+  ['server_error', 'server_error'],
+  ['invalid_response', 'server_error'],
+  ['ssl_cert_verification', 'network'],
+  ['context_overflow', 'context_length'],
+  ['payload_too_large', 'context_length'],
+  ['long_context_tier', 'context_length'],
+  ['model_not_found', 'not_found'],
+  ['content_policy_blocked', 'content_filter'],
+]);
+
+/** Hermes gives each run of a cron job a new session. As one, a job's failover is throttled and its recovery is seen. */
+function cronSession(span: SpanView): string | undefined {
+  const job = text(span, 'hermes.cron.job_id');
+  return job && `cron_${job}`;
+}
+
+/** This project's own plugin for Hermes, in integrations/hermes. */
+export const hermesPlugin: Dialect = {
+  name: 'hermes-plugin',
+  scopes: [SCOPE],
+  onlyScopes: /^fallback-alert\.hermes$/,
+  read(span) {
+    const session = cronSession(span);
+    if (text(span, 'gen_ai.operation.name') !== 'chat') return { session };
+    const call = genAiCall(span, 'chat');
+    call.reason = REASONS.get(text(span, 'hermes.error.reason'));
+    // Subagents and side tasks carry names of their own, so one agent's calls are all one loop's.
+    call.oneLoop = true;
+    return { call, session };
+  },
+};
