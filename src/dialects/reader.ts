@@ -20,6 +20,8 @@ import { reasonOf } from './failure.ts';
 import { genAiCall } from './gen-ai.ts';
 import { allDialects } from './index.ts';
 
+/** Stands for the dialect of a span that none claims. */
+export const UNCLAIMED = 'own-keys';
 const MAX_NAME = 200;
 const NO_FACTS: SpanFacts = {};
 const NO_DIALECTS: readonly Dialect[] = [];
@@ -60,7 +62,7 @@ export class SpanReader {
   }
 
   readContext(span: SpanView): Facts {
-    return this.#complete(span, 'own-keys', NO_FACTS);
+    return this.#complete(span, UNCLAIMED, NO_FACTS);
   }
 
   #complete(span: SpanView, dialect: string, facts: SpanFacts): Facts {

@@ -24,7 +24,7 @@ describe('under the official OpenAI instrumentation', () => {
   itDetectsFallbacks(live, {
     ask: (request) => live.turn(() => fallBack(request, 'llama-3.3-70b'), request.session),
     primary: { provider: 'openai', model: 'gpt-4o' },
-    backup: { provider: 'openai', model: 'llama-3.3-70b' },
+    backup: { provider: 'openai-compatible', model: 'llama-3.3-70b' },
   });
 
   it('tells one model on two servers apart by address', async () => {
