@@ -1,6 +1,6 @@
 import type { Dialect, LibraryDialect, SpanFacts } from '../model/dialect.ts';
 import type { SpanView } from '../model/span.ts';
-import { findIn, firstText, keysUnder, text } from './attributes.ts';
+import { amount, findIn, firstText, keysUnder, text } from './attributes.ts';
 import { outcomeOf } from './failure.ts';
 import { genAiCall, readGenAi } from './gen-ai.ts';
 import { usageKeys, usageOf } from './usage.ts';
@@ -47,6 +47,8 @@ function readOperation(span: SpanView, operation: string): SpanFacts {
     call.outcome = outcomeOf(span, call.finishReason);
     call.brokeOff = call.finishReason === 'error';
   }
+  const firstChunkMs = call.finishReason === undefined ? amount(span.get('ai.response.msToFirstChunk')) : undefined;
+  if (firstChunkMs !== undefined) call.streamingSinceMs = span.startMs + firstChunkMs;
   call.usage = usageOf(span, USAGE) ?? call.usage;
   call.responseProvider = answeringProvider(span, call.provider);
   if (call.provider === 'gateway') addGatewayRouting(call, text(span, METADATA));

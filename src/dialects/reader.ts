@@ -105,6 +105,7 @@ export class SpanReader {
       oneLoop: call.oneLoop,
       // Only an answer that has begun has tokens to count.
       brokeOff: outcome !== 'answered' && (call.brokeOff || (usage?.output ?? 0) > 0),
+      streamingSinceMs: call.streamingSinceMs,
       usage: usage && amount(usage.input + usage.output) !== undefined ? usage : undefined,
       costUsd: amount(call.costUsd),
     };

@@ -47,6 +47,11 @@ export interface CallFacts {
   oneLoop?: boolean;
   /** It failed, or was aborted, after its answer had begun, as when a stream breaks. */
   brokeOff?: boolean;
+  /**
+   * On an open span whose library never ends it if the connection is lost: when its answer began. A call that starts
+   * after that may be its replacement, and is, if this span is still open when the turn ends.
+   */
+  streamingSinceMs?: number;
   usage?: TokenUsage;
   /** What the call cost in US dollars, where its span says so. */
   costUsd?: number;

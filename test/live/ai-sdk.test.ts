@@ -48,6 +48,17 @@ describe('under the AI SDK', () => {
     expect(findings).toEqual([]);
   });
 
+  it.each(['break'])("takes a stream's %s on a session's first call for a failure", async (how) => {
+    const ask = () => live.turn(() => fallBack({ session: live.session, stream: true }));
+    live.primary.next(how);
+    await ask();
+    await ask();
+    expect((await live.seen()).findings).toMatchObject([
+      { kind: 'failover', from: { model: 'gpt-4o' }, to: { model: 'claude-sonnet-4-5' } },
+      { kind: 'recovery', to: { model: 'gpt-4o' } },
+    ]);
+  });
+
   it('counts a timeout as a failure', async () => {
     live.primary.next('hang');
     await live.turn(() => fallBack({ session: live.session }, { abortSignal: AbortSignal.timeout(500) }));

@@ -15,10 +15,12 @@ interface Library {
   backup: Route;
   /** A failed call's span never ends, so nothing says why it failed. */
   losesFailures?: boolean;
+  /** The model that answered replaces the one asked for, so a reroute looks like a switch. */
+  overwritesModel?: boolean;
 }
 
 /** What must hold under every library. */
-export function itDetectsFallbacks(live: Live, { ask, primary, backup, losesFailures }: Library) {
+export function itDetectsFallbacks(live: Live, { ask, primary, backup, losesFailures, overwritesModel }: Library) {
   const answers = async (request: Partial<Request> = {}) =>
     expect(await ask({ session: live.session, ...request })).toBe('Done.');
   const because = (reason: string) => (losesFailures ? 'unknown' : reason);
@@ -88,7 +90,7 @@ export function itDetectsFallbacks(live: Live, { ask, primary, backup, losesFail
     live.primary.next({ model: 'gemini-2.5-flash' });
     await answers();
     expect((await live.seen()).findings).toMatchObject([
-      { kind: 'reroute', from: primary, to: { model: 'gemini-2.5-flash' } },
+      { kind: overwritesModel ? 'switch' : 'reroute', from: primary, to: { model: 'gemini-2.5-flash' } },
     ]);
   });
 

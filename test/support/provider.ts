@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer, type IncomingMessage } from 'node:http';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 
@@ -15,8 +15,11 @@ const ERRORS = {
   529: ['overloaded_error', 'Overloaded'],
 } as const;
 
-/** What to do with a request in place of the usual answer: refuse it, never answer, or answer as another model. */
-export type Step = keyof typeof ERRORS | 'hang' | { model: string };
+/**
+ * What to do with a request in place of the usual answer: refuse it, never answer, or answer as another model. A stream
+ * may also begin, and then end in an error event (`break`) or lose its connection (`cut`).
+ */
+export type Step = keyof typeof ERRORS | 'hang' | 'break' | 'cut' | { model: string };
 
 export type Provider = Awaited<ReturnType<typeof startProvider>>;
 
@@ -84,6 +87,18 @@ export async function startProvider(name: 'openai' | 'anthropic') {
     return wellFormed ? undefined : 400;
   }
 
+  function breakStream(response: ServerResponse, model: string, how: 'break' | 'cut') {
+    const events = api.events(model);
+    const begun = events.slice(0, events.findIndex((event) => event.includes(ANSWER)) + 1);
+    response.writeHead(200, { 'content-type': 'text/event-stream' }).write(`${begun.join('\n\n')}\n\n`);
+    // Without the last chunk of the body, which is how the client can tell.
+    if (how === 'cut') response.socket?.end();
+    else
+      response.end(
+        `${name === 'anthropic' ? 'event: error\n' : ''}data: ${JSON.stringify(api.error(ERRORS[500]))}\n\n`,
+      );
+  }
+
   const server = createServer(async (request, response) => {
     const body = (await json(request).catch(() => undefined)) as { model: string; stream?: boolean };
     const step = refusal(request, body) ?? steps.shift() ?? { model: body.model };
@@ -94,6 +109,7 @@ export async function startProvider(name: 'openai' | 'anthropic') {
 
     if (step === 'hang') return;
     if (typeof step === 'number') send(step, api.error(ERRORS[step]));
+    else if (typeof step === 'string') breakStream(response, body.model, step);
     else if (!body.stream) send(200, api.reply(step.model));
     else
       response
