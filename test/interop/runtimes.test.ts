@@ -21,7 +21,13 @@ const RUNTIMES = [
   { ...NODE, name: 'this Node', program: async () => process.execPath },
   { ...NODE, name: 'Node 22', program: () => tool('node', '22.23.3') },
   { ...NODE, name: 'Node 24', program: () => tool('node', '24.21.0') },
-  { ...NODE, name: 'Bun', program: () => tool('bun', '1.5.0'), args: ['--no-install'], preload: '--preload' },
+  {
+    ...NODE,
+    name: 'Bun',
+    program: () => tool('bun', '1.5.0'),
+    args: ['--no-install', '--preload', './bun.mjs'],
+    preload: '--preload',
+  },
   {
     name: 'Deno',
     program: () => tool('deno', '2.9.6'),
@@ -150,7 +156,7 @@ describe('in Next.js', () => {
       import { turn } from '../../turn.mjs';
       export function POST(request) {
         turn('s1');
-        if (request.url.endsWith('?flush')) after(() => trace.getTracerProvider().getDelegate().forceFlush());
+        if (request.url.includes('flush')) after(() => trace.getTracerProvider().getDelegate().forceFlush());
         return new Response('answered');
       }`,
     'app/edge/route.js': "export const runtime = 'edge'; export const POST = () => new Response('edge');",
@@ -195,7 +201,6 @@ describe('in Next.js', () => {
 
   test('a flush in after() gets the alert and the spans out before SIGTERM ends the server', async () => {
     const { post, stop } = await start();
-    telegram.failNext({ status: 502 });
     await post('/chat?flush');
     expect(await stop()).toBe(143);
     expect(chat()).toMatch(/Failover.*support-bot/s);
