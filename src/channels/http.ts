@@ -1,10 +1,10 @@
 import type { Socket } from 'node:net';
-import { connect, PROXY_LOGIN, ProxyError, TunnelRefused } from './http/connect.ts';
+import { connect, forwardingError, networkProblem, ProxyError, TunnelRefused } from './http/connect.ts';
 import { basicAuth, type Fields, readBody, readHead, requestHead } from './http/message.ts';
 import { proxyFor } from './http/proxy.ts';
 import { SocketReader } from './http/socket-reader.ts';
 
-export { networkProblem } from './http/connect.ts';
+export { networkProblem };
 
 const MAX_REPLY_BYTES = 65_536;
 
@@ -44,10 +44,11 @@ export async function postJson(url: URL, json: object, signal: AbortSignal, head
   } catch (error) {
     if (!(proxy && error instanceof TunnelRefused)) throw error;
     const forwarded = requestHead('POST', url.origin + path, { ...fields, 'proxy-authorization': basicAuth(proxy) });
-    const reply = await exchange(await connect(proxy, { signal }), forwarded, body);
-    if (reply.status === 407) throw new ProxyError(proxy, PROXY_LOGIN);
-    // These are the proxy's words as likely as the target's, and a channel would blame its own settings for them.
-    if (reply.status === 403) throw new ProxyError(proxy, `it, or ${url.host} behind it, answered HTTP 403`);
+    const reply = await connect(proxy, { signal })
+      .then((socket) => exchange(socket, forwarded, body))
+      .catch((cause) => Promise.reject(new ProxyError(proxy, networkProblem(cause))));
+    const refusal = forwardingError(proxy, url, reply.status);
+    if (refusal) throw refusal;
     return reply;
   }
 }

@@ -185,6 +185,8 @@ describe('behind an HTTP proxy', () => {
     ['https', 'close', {}, 'closed the connection'],
     ['https', 200, { login: 'me:pass' }, 'user name and password'],
     ['http', 200, { login: 'me:pass' }, 'user name and password'],
+    ['http', 401, {}, 'user name and password'],
+    ['http', 'close', { login: 'me:pass' }, 'user name and password'],
     ['http', 403, { forwards: false }, 'HTTP 403'],
   ])("for an %s target, the refusal %s %j is told as the proxy's", async (scheme, answer, options, problem) => {
     const proxy = await startProxy(answer, options);

@@ -11,7 +11,7 @@ import { askSocks } from './socks.ts';
 /** Node's own 250 ms for each address of a dual-stack host gives up on a link that is merely slow. */
 const ADDRESS_TIMEOUT_MS = 2500;
 
-export const PROXY_LOGIN = 'it wants a valid user name and password in its URL (HTTP 407)';
+const WANTS_LOGIN = 'it wants a valid user name and password in its URL';
 
 export interface ConnectOptions {
   /** Destroys the socket, also once it is connected. */
@@ -46,6 +46,15 @@ export function networkProblem(error: unknown): string {
   const code = (error as NodeJS.ErrnoException | undefined)?.code;
   if (code === 'ERR_SSL_WRONG_VERSION_NUMBER') return 'that port does not speak TLS, so its URL may need http://';
   return messageOf(error) || (code ?? 'network error');
+}
+
+/**
+ * Why a request that a proxy was to pass on did not arrive, if its status says so. A 403 is the proxy's as likely as the
+ * target's, and taking it for the target's would drop the data and blame the wrong setting.
+ */
+export function forwardingError(proxy: URL, target: URL, status: number): ProxyError | undefined {
+  if (status === 407) return new ProxyError(proxy, WANTS_LOGIN);
+  return status === 403 ? new ProxyError(proxy, `it, or ${target.host} behind it, answered HTTP 403`) : undefined;
 }
 
 function dial(url: URL, signal: AbortSignal): Promise<Socket> {
@@ -85,6 +94,7 @@ async function tunnel(target: URL, proxy: URL, signal: AbortSignal): Promise<Soc
     return socket;
   } catch (error) {
     socket.destroy();
+    if (error instanceof ProxyError) throw error;
     const mayForward = !isSocks && target.protocol === 'http:' && !signal.aborted;
     throw new (mayForward ? TunnelRefused : ProxyError)(proxy, networkProblem(error));
   }
@@ -94,6 +104,6 @@ async function askHttp(socket: Socket, reader: SocketReader, proxy: URL, target:
   const host = `${target.hostname}:${endpointOf(target).port}`;
   socket.write(requestHead('CONNECT', host, { host, 'proxy-authorization': basicAuth(proxy) }));
   const { status } = await readHead(reader);
-  if (status === 407) throw new Error(PROXY_LOGIN);
+  if (status === 407 || status === 401) throw new ProxyError(proxy, WANTS_LOGIN);
   if (status >= 300) throw new Error(`it answered HTTP ${status} when asked for a tunnel to ${host}`);
 }
