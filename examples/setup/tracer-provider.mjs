@@ -15,10 +15,10 @@ trace.setGlobalTracerProvider(provider);
 // However the process ends, send what is waiting first. If the app has a handler of its own, that one awaits stop().
 export const stop = () => provider.shutdown().catch(console.error);
 process.once('beforeExit', stop);
-process.on('uncaughtException', (error) => {
-  if (process.listenerCount('uncaughtException') > 1) return;
+process.on('uncaughtExceptionMonitor', (error) => {
+  if (process.listenerCount('uncaughtException') > 0) return;
   console.error(error);
-  stop().then(() => process.exit(1));
+  process.once('uncaughtException', () => stop().then(() => process.exit(1)));
 });
 for (const [signal, code] of Object.entries({ SIGINT: 130, SIGTERM: 143 })) {
   process.prependOnceListener(signal, async () => {

@@ -13,8 +13,8 @@ export const README_PACKAGES = ['sdk-node', 'sdk-trace', 'exporter-trace-otlp-ht
   (name) => `@opentelemetry/${name}`,
 );
 
-export const run = (cwd, [command, ...args], env = {}) =>
-  promisify(execFile)(command, args, { cwd, env: { ...process.env, ...env } });
+export const run = (cwd, [command, ...args], env = {}, options = {}) =>
+  promisify(execFile)(command, args, { cwd, env: { ...process.env, ...env }, ...options });
 
 /** A folder in .cache/ that has these packages. */
 export async function installTools(dependencies: Record<string, string | undefined>) {

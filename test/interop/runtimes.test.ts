@@ -58,7 +58,8 @@ beforeEach(async () => {
 
 /** `end` is the exit code, or the signal that ended the process. */
 async function runApp(command, more = {}, cwd = app) {
-  const { code, signal, stdout, stderr } = await run(cwd, command, { ...env, ...more }).catch((error) => error);
+  const limit = { timeout: 60_000, killSignal: 'SIGKILL' };
+  const { code, signal, stdout, stderr } = await run(cwd, command, { ...env, ...more }, limit).catch((error) => error);
   return { end: signal ?? code ?? 0, stdout, stderr };
 }
 
@@ -88,6 +89,10 @@ describe.each(RUNTIMES)('on $name', ({ name, program, args, preload, gc }) => {
       expect(ended).toMatchObject({ end, stderr: end === 1 ? expect.stringContaining('no model answered') : '' });
       expect(chat()).toMatch(/from-env.*claude-sonnet-4-5/s);
       expect(exportedTurns()).toBe(turns);
+    });
+
+    test.each(['a deferring error handler', 'a deferring SIGTERM handler'])('%s still ends the app', async (ENDING) => {
+      expect(await runApp(after(setup), { ENDING })).toMatchObject({ end: 9 });
     });
   });
 

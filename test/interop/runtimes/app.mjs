@@ -22,6 +22,12 @@ function handle(event, server = serve()) {
   });
 }
 
+/** As Sentry and signal-exit do: they end the process only if no other handler seems to be in charge. */
+function endIfAlone(event) {
+  process.on(event, () => process.listenerCount(event) === 1 && process.exit(9));
+  serve();
+}
+
 const endings = {
   'running out': () => {
     process.exitCode = 3;
@@ -34,6 +40,8 @@ const endings = {
   SIGINT: () => signal('SIGINT'),
   'its own SIGTERM handler': () => [handle('SIGTERM'), process.kill(process.pid, 'SIGTERM')],
   'its own error handler': () => [handle('uncaughtException'), setTimeout(fail)],
+  'a deferring error handler': () => [endIfAlone('uncaughtException'), setTimeout(fail)],
+  'a deferring SIGTERM handler': () => [endIfAlone('SIGTERM'), process.kill(process.pid, 'SIGTERM')],
   'process.exit': () => process.exit(4),
 };
 
