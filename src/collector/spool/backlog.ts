@@ -3,11 +3,12 @@ import type { Log } from '../../model/log.ts';
 import { Backoff } from '../backoff.ts';
 import { type Export, type Forwarder, Refusal, type Telemetry } from '../exchange.ts';
 import type { SpoolFile, SpoolFolder } from './folder.ts';
-import { JoinedRequest } from './joined-request.ts';
+import { JoinedRequest, MAX_JOINED_BYTES } from './joined-request.ts';
 
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 5_000;
 const MAX_JOINED = 1024;
+const JOIN_GROWTH = 4;
 /** After this many failures in a row a request may itself be the trouble. Sixty take five minutes. */
 const SUSPECT_AFTER = { retryable: 60, other: 3 };
 /** A request that others have passed is tried again at gaps that double, for about eight hours in all. */
@@ -49,6 +50,7 @@ export class Backlog {
    * catch up with many clients and a distant upstream.
    */
   #joinCount = 1;
+  #added = 0;
   #retry: NodeJS.Timeout | undefined;
   #sending: Promise<void> | undefined;
   #stopped = false;
@@ -62,6 +64,11 @@ export class Backlog {
     return this.#queue.length === 0;
   }
 
+  /** The upstream is taking requests, and a few sends would empty the queue if only new ones would stop coming. */
+  get nearlyEmpty(): boolean {
+    return this.#joinCount > 1 && this.#queue.length <= this.#joinCount;
+  }
+
   /**
    * @param writing The request holds its place while its file is written, and leaves if that fails.
    * @param attempt A send that has begun. It counts as the first, so that a slow upstream gets no second copy.
@@ -71,7 +78,13 @@ export class Backlog {
       () => true,
       () => false,
     );
-    this.#queue.push({ file, written, attempt, rests: 0 });
+    const entry: Entry = { file, written, attempt, rests: 0 };
+    // By the time that a request further back has its turn, its failure is old news, and no reason to wait again.
+    attempt?.catch(() => {
+      if (entry !== this.#queue[0]) entry.attempt = undefined;
+    });
+    this.#queue.push(entry);
+    this.#added++;
     this.#wake();
   }
 
@@ -100,12 +113,23 @@ export class Backlog {
   /** Resolves to the refusal that ended the run, if one did. */
   async #sendAll(): Promise<Refusal | undefined> {
     for (let head = this.#queue[0]; head && !this.#stopped; head = this.#queue[0]) {
-      const refusal = await this.#send(head, this.#queue.slice(1, this.#joinCount));
+      const refusal = await this.#send(head, this.#followers());
       if (refusal && !(await this.#passOver(head, refusal))) return refusal;
       this.#backoff.reset();
     }
     this.#joinCount = 1;
     return undefined;
+  }
+
+  /** The requests that may go with the first. One whose send has begun goes alone. */
+  #followers(): Entry[] {
+    const run = this.#queue.slice(0, this.#joinCount);
+    let bytes = 0;
+    const misfit = run.findIndex(({ file, attempt }) => {
+      bytes += file.bytes;
+      return attempt !== undefined || bytes > MAX_JOINED_BYTES;
+    });
+    return run.slice(1, misfit < 0 ? undefined : misfit);
   }
 
   /** Sends `first`, and as many `followers` as can be joined to it. Resolves to the refusal if it has to wait. */
@@ -116,22 +140,22 @@ export class Backlog {
       if (!request) return undefined;
       const { attempt } = first;
       first.attempt = undefined;
+      const added = this.#added;
       const joined = new JoinedRequest(request);
-      for (const follower of attempt ? [] : followers) {
-        const next = follower.attempt ? undefined : await this.#read(follower).catch(() => undefined);
-        if (!next || !joined.add(next)) break;
-        entries.push(follower);
-      }
-      const waiting = this.#queue.length;
+      // Read together: one by one, they would wait behind every client's write, and the queue would only grow.
+      const next = await Promise.all(followers.map((follower) => this.#read(follower).catch(() => undefined)));
+      const misfit = next.findIndex((one) => !one || !joined.add(one));
+      entries.push(...(misfit < 0 ? followers : followers.slice(0, misfit)));
       await (attempt ?? this.#parts.upstream.send(joined.toExport()));
-      if (this.#queue.length > waiting) this.#joinCount = Math.min(entries.length * 2, MAX_JOINED);
+      if (this.#added > added) this.#joinCount = Math.min(entries.length * JOIN_GROWTH, MAX_JOINED);
       await this.#remove(entries, 'sent');
       return undefined;
     } catch (error) {
       const refusal = error instanceof Refusal ? error : this.#diskFailed(error);
-      this.#joinCount = 1;
-      if (!isFinal(refusal, first.file.telemetry)) return refusal;
-      // Of several, any one may be at fault, or only their size. They are sent again singly.
+      const final = isFinal(refusal, first.file.telemetry);
+      // Of several, any one may be at fault, or only their size. Sending half as many finds out.
+      this.#joinCount = final ? Math.ceil(entries.length / 2) : 1;
+      if (!final) return refusal;
       if (entries.length === 1) await this.#giveUp(first, refusal);
       return undefined;
     }

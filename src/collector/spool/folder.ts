@@ -1,4 +1,4 @@
-import { chmod, mkdir, open, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { chmod, mkdir, open, readdir, readFile, rename, stat, unlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Log } from '../../model/log.ts';
 import type { Export, Telemetry } from '../exchange.ts';
@@ -120,7 +120,7 @@ export class SpoolFolder {
 
   /** A file that cannot be deleted is sent again after a restart, which does less harm than stopping. */
   #delete(name: string): Promise<void> {
-    return rm(join(this.path, name), { force: true }).catch(() => {});
+    return unlink(join(this.path, name)).catch(() => {});
   }
 
   #track(name: string, telemetry: Telemetry, length: number): SpoolFile {

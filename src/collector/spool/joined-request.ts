@@ -3,7 +3,7 @@ import { parseJson } from '../../common/text.ts';
 import type { Export } from '../exchange.ts';
 
 /** Unzipped. A Collector behind the upstream may pass the request on by gRPC, where 4 MiB is the usual limit. */
-const MAX_BYTES = 3 * 2 ** 20;
+export const MAX_JOINED_BYTES = 3 * 2 ** 20;
 const JSON_LISTS = { traces: 'resourceSpans', metrics: 'resourceMetrics', logs: 'resourceLogs' };
 
 /** Requests of one signal that follow each other, as one request that holds all their data in the same order. */
@@ -37,7 +37,7 @@ export class JoinedRequest {
 
   #take(request: Export): boolean {
     const data = unzipped(request);
-    if (!data || this.#bytes + data.length > MAX_BYTES) return false;
+    if (!data || this.#bytes + data.length > MAX_JOINED_BYTES) return false;
     const list = request.format === 'protobuf' ? data : jsonList(data, JSON_LISTS[request.telemetry]);
     if (!list) return false;
     this.#lists.push(list);
@@ -48,7 +48,7 @@ export class JoinedRequest {
 
 function unzipped({ gzip, body }: Export): Buffer | undefined {
   try {
-    return gzip ? gunzipSync(body, { maxOutputLength: MAX_BYTES }) : body;
+    return gzip ? gunzipSync(body, { maxOutputLength: MAX_JOINED_BYTES }) : body;
   } catch {
     return undefined;
   }

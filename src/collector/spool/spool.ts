@@ -66,7 +66,10 @@ export class Spool implements Forwarder {
 
   async send(request: Export): Promise<Buffer> {
     if (!this.#stateFolder.held) return this.#upstream.send(request);
-    if (!this.#backlogs[request.telemetry].empty) return this.#keep(request);
+    const backlog = this.#backlogs[request.telemetry];
+    // Under steady load it would otherwise never be empty, and every request would go by way of the disk for good.
+    if (backlog.nearlyEmpty) await within(PATIENCE_MS, backlog.paused());
+    if (!backlog.empty) return this.#keep(request);
     const attempt = this.#upstream.send(request);
     let answer: Buffer | undefined;
     try {

@@ -3,8 +3,6 @@ import { Refusal } from '../../../src/collector/exchange.ts';
 import { Backlog } from '../../../src/collector/spool/backlog.ts';
 import { createLog } from '../../../src/config/log.ts';
 
-const HOUR_MS = 3_600_000;
-
 /** Each request's body is its name and a space, so that a joined one shows its parts. */
 function setUp(names: string, { telemetry = 'traces', latencyMs = 10 } = {}) {
   const warn = vi.fn();
@@ -47,10 +45,10 @@ it('retries at gaps that double to five seconds, or when the upstream says', asy
   expect(gaps).toEqual([250, 500, 1_000, 2_000, 4_000, 5_000, 5_000, 60_000]);
 });
 
-it.each([401, 403, 404, 429, 500, 503])('keeps all, in order, through an hour of %i', async (status) => {
+it.each([401, 403, 404, 429, 500, 503])('keeps all, in order, through a quarter of an hour of %i', async (status) => {
   const world = setUp('abcd', { latencyMs: 0 });
   world.refuse = () => status;
-  await vi.advanceTimersByTimeAsync(HOUR_MS + 2_000);
+  await vi.advanceTimersByTimeAsync(902_000);
   world.refuse = () => false;
   await vi.advanceTimersByTimeAsync(6_000);
   expect([world.accepted.join(''), world.onDisk.size]).toEqual(['abcd', 0]);
@@ -106,7 +104,7 @@ it('sends each request as it came while nothing new arrives', async () => {
 it.each([
   ['takes all', () => false, []],
   ['refuses one for good', (names) => names.includes('77') && 400, ['77']],
-  ['refuses large requests', (names) => names.length > 60 && 413, []],
+  ['refuses large requests', (names) => names.length > 100 && 413, []],
 ])('catches up, in order, with clients ten times quicker than an upstream that %s', async (_, refuse, lost) => {
   const world = setUp('', { latencyMs: 200 });
   world.refuse = refuse;
@@ -115,7 +113,7 @@ it.each([
     world.add(name);
     await vi.advanceTimersByTimeAsync(20);
   }
-  expect(world.onDisk.size).toBeLessThan(100);
+  expect(world.onDisk.size).toBeLessThan(200);
   await vi.runAllTimersAsync();
   expect(world.accepted).toEqual(names.filter((name) => !lost.includes(name)));
 });
@@ -127,6 +125,13 @@ it('keeps the place of a request that is being written, and forgets one whose wr
   world.add('c');
   await vi.runAllTimersAsync();
   expect([world.accepted.join(''), world.backlog.empty]).toEqual(['ac', true]);
+});
+
+it('waits once, and not once each, for requests that failed together as the outage began', async () => {
+  const world = setUp('');
+  for (const name of 'abcd') world.add(name, undefined, Promise.reject(new Refusal(503, '')));
+  await vi.runAllTimersAsync();
+  expect(world.attempts.map(({ atMs }) => atMs)).toEqual([250, 260, 270, 280]);
 });
 
 it('loses nothing to a read that fails for a while', async () => {

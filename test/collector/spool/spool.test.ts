@@ -65,6 +65,19 @@ describe('while the upstream is down', () => {
     expect([files(), await metric('spool_removed_total{signal="traces",result="sent"}')]).toEqual([[], 4]);
   });
 
+  it('catches up with clients that never pause, and then stops writing', async () => {
+    const { post, upstream, metric } = await startInOutage();
+    let [sending, acknowledged] = [true, 0];
+    const clients = Array.from({ length: 8 }, async () => {
+      while (sending) if ((await post(named('a'))).status === 200) acknowledged++;
+    });
+    await vi.waitUntil(() => acknowledged > 20, PATIENCE);
+    await upstream.restart();
+    await vi.waitUntil(async () => (await metric('spool_requests')) === 0, PATIENCE).finally(() => (sending = false));
+    await Promise.all(clients);
+    expect(upstream.spans()).toHaveLength(acknowledged);
+  });
+
   it.each([429, 500])('takes %i for an outage too', async (status) => {
     const { post, upstream, emptied } = await start();
     upstream.answerNext({ status });
