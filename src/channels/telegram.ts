@@ -1,5 +1,6 @@
+import { hash } from 'node:crypto';
 import { isRecord, parseJson, printable } from '../common/text.ts';
-import type { Alert, Channel, RateLimit, SendContext, SendResult } from '../model/channel.ts';
+import type { Alert, ChatChannel, ChatResult, MessageId, RateLimit, SendContext } from '../model/channel.ts';
 import type { Log } from '../model/log.ts';
 import type { TelegramChat, TelegramSettings } from '../model/settings.ts';
 import { isTemporary, networkProblem, postJson } from './http.ts';
@@ -12,6 +13,8 @@ const GENERAL_TOPIC = 1;
 const CHAT_ID = 'FALLBACK_ALERT_TELEGRAM_CHAT_ID';
 const API_URL = 'FALLBACK_ALERT_TELEGRAM_API_URL';
 
+type Method = 'sendMessage' | 'editMessageText';
+
 interface Answer {
   readonly status: number;
   /** Absent when the reply is not the Bot API's. */
@@ -19,11 +22,13 @@ interface Answer {
   readonly description: string;
   readonly retryAfterMs?: number;
   readonly migratedTo?: number;
+  readonly messageId?: MessageId;
 }
 
 /** One chat, or one topic of a forum. */
-export class TelegramChannel implements Channel {
+export class TelegramChannel implements ChatChannel {
   readonly name: string;
+  readonly account: string;
   readonly limits: readonly RateLimit[];
   readonly #settings: TelegramSettings;
   readonly #log: Log;
@@ -34,6 +39,8 @@ export class TelegramChannel implements Channel {
     this.#chat = chat;
     this.#log = log;
     this.name = `Telegram chat ${chat.id}${chat.threadId === undefined ? '' : `:${chat.threadId}`}`;
+    // The part of a token before the colon is the bot's public id, which a new token keeps.
+    this.account = hash('sha256', `${settings.apiUrl} ${settings.botToken.split(':')[0]}`).slice(0, 12);
     // The topics of a forum divide its limits between them.
     const topics = settings.chats.filter(({ id }) => id === chat.id).length;
     const limits = /^[-@]/.test(chat.id) ? [CHAT_LIMIT, GROUP_LIMIT] : [CHAT_LIMIT];
@@ -43,37 +50,61 @@ export class TelegramChannel implements Channel {
     });
   }
 
-  async send(alert: Alert, { text, signal }: SendContext): Promise<SendResult> {
+  send(alert: Alert, context: SendContext & { readonly replyTo?: MessageId }): Promise<ChatResult> {
+    return this.#write('sendMessage', alert, context, () => {
+      const { threadId } = this.#chat;
+      const repliedTo = this.#numberOf(context.replyTo);
+      return {
+        message_thread_id: threadId === GENERAL_TOPIC ? undefined : threadId,
+        disable_notification: alert.silent,
+        reply_parameters: repliedTo && { message_id: repliedTo, allow_sending_without_reply: true },
+      };
+    });
+  }
+
+  async editMessage(messageId: MessageId, alert: Alert, context: SendContext): Promise<ChatResult> {
+    const number = this.#numberOf(messageId);
+    if (!number) return { status: 'rejected', reason: 'The chat has moved since that message.' };
+    return this.#write('editMessageText', alert, context, () => ({ message_id: number }));
+  }
+
+  /** `details` is read for each request, since the chat may move between two of them. */
+  async #write(
+    method: Method,
+    alert: Alert,
+    { text, signal }: SendContext,
+    details: () => object,
+  ): Promise<ChatResult> {
     const html = { text: telegramHtml(alert), parse_mode: 'HTML' };
-    const post = (content: object): Promise<Answer> =>
-      this.#post({ ...content, disable_notification: alert.silent }, signal);
+    const post = (content: object): Promise<Answer> => this.#post(method, { ...content, ...details() }, signal);
     try {
       let answer = await post(html);
       if (answer.migratedTo !== undefined) {
         this.#chat = { ...this.#chat, id: String(answer.migratedTo) };
         this.#log.warn(`${this.name} became a supergroup, and alerts follow it. Set ${CHAT_ID} to ${this.#chat.id}.`);
-        answer = await post(html);
+        if (method === 'sendMessage') answer = await post(html);
       }
       if (answer.status === 400 && /entit/i.test(answer.description))
         answer = await post({ text: withoutMentions(text) });
-      return resultOf(answer);
+      return /message is not modified/i.test(answer.description) ? { status: 'sent' } : resultOf(answer);
     } catch (error) {
       return { status: 'retry', reason: `Cannot reach the Bot API (${this.#redact(networkProblem(error))}).` };
     }
   }
 
-  async #post(content: object, signal: AbortSignal): Promise<Answer> {
-    const { id, threadId } = this.#chat;
+  /** A message's number means another message in the supergroup that its group has become. */
+  #numberOf(messageId: MessageId | undefined): number | undefined {
+    const [chat, number] = messageId?.split('/') ?? [];
+    return chat === this.#chat.id ? Number(number) : undefined;
+  }
+
+  async #post(method: Method, content: object, signal: AbortSignal): Promise<Answer> {
+    const { id } = this.#chat;
     const { apiUrl, botToken } = this.#settings;
-    const message = {
-      chat_id: id,
-      message_thread_id: threadId === GENERAL_TOPIC ? undefined : threadId,
-      link_preview_options: { is_disabled: true },
-      ...content,
-    };
-    const reply = await postJson(new URL(`${apiUrl}/bot${botToken}/sendMessage`), message, signal);
+    const message = { chat_id: id, link_preview_options: { is_disabled: true }, ...content };
+    const reply = await postJson(new URL(`${apiUrl}/bot${botToken}/${method}`), message, signal);
     const json = parseJson(reply.text);
-    const { ok, description, parameters } = isRecord(json) ? json : {};
+    const { ok, description, parameters, result } = isRecord(json) ? json : {};
     const { retry_after: seconds, migrate_to_chat_id: migratedTo } = isRecord(parameters) ? parameters : {};
     return {
       status: reply.status,
@@ -81,6 +112,7 @@ export class TelegramChannel implements Channel {
       description: typeof description === 'string' ? this.#redact(description) : `HTTP ${reply.status}`,
       retryAfterMs: typeof seconds === 'number' ? seconds * 1000 : reply.retryAfterMs,
       migratedTo: typeof migratedTo === 'number' ? migratedTo : undefined,
+      messageId: isRecord(result) && typeof result.message_id === 'number' ? `${id}/${result.message_id}` : undefined,
     };
   }
 
@@ -91,9 +123,9 @@ export class TelegramChannel implements Channel {
   }
 }
 
-function resultOf(answer: Answer): SendResult {
+function resultOf(answer: Answer): ChatResult {
   const { ok, status, description, retryAfterMs } = answer;
-  if (ok) return { status: 'sent' };
+  if (ok) return { status: 'sent', messageId: answer.messageId };
   if (isTemporary(status)) return { status: 'retry', reason: `Telegram said "${description}".`, afterMs: retryAfterMs };
   return { status: 'rejected', reason: advice(answer) };
 }

@@ -1,6 +1,4 @@
 import { parseArgs } from 'node:util';
-import { attempt } from '../alerts/attempt.ts';
-import { SEND_TIMEOUT_MS } from '../alerts/outbox.ts';
 import { testAlert } from '../channels/alertmanager/alerts.ts';
 import { AlertmanagerApi } from '../channels/alertmanager/api.ts';
 import { createChannels } from '../channels/index.ts';
@@ -9,6 +7,7 @@ import { within } from '../common/within.ts';
 import { resolveConfig } from '../config/resolve.ts';
 import type { Alert, SendResult } from '../model/channel.ts';
 import type { RedisSettings } from '../model/settings.ts';
+import { attempt, SEND_TIMEOUT_MS } from '../notify/attempt.ts';
 import { redisProblem } from '../store/redis.ts';
 
 export const usage = `Usage: fallback-alert test

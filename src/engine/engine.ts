@@ -1,4 +1,3 @@
-import { Alerter } from '../alerts/alerter.ts';
 import { createChannels } from '../channels/index.ts';
 import { messageOf } from '../common/text.ts';
 import { within } from '../common/within.ts';
@@ -10,6 +9,7 @@ import type { Finding } from '../model/finding.ts';
 import type { Metric } from '../model/metric.ts';
 import type { SpanRef } from '../model/span.ts';
 import type { State } from '../model/state.ts';
+import { Alerter } from '../notify/alerter.ts';
 import { createState } from '../store/index.ts';
 import { memoryState } from '../store/memory.ts';
 import { Tally } from './tally.ts';

@@ -1,17 +1,18 @@
 import type { FindingKind } from './finding.ts';
+import type { Incident } from './incident.ts';
 
 /** One message for the operator. Its values are short and printable, but not escaped for any markup. */
 export interface Alert {
   /**
-   * - `finding`: one finding.
-   * - `reminder`: a session is still on its fallback.
-   * - `summary`: alerts of one group that got no message of their own.
+   * - `finding`: one session's finding, or an incident that has opened, changed or been resolved.
+   * - `reminder`: a session is still on its fallback, or an incident is still open.
+   * - `summary`: several incidents or questions in one message, or an incident's counts at a shutdown.
    * - `notice`: news of a routine switch.
    * - `backlog`: messages that went stale while the channel was out of reach.
    * - `test`: from `fallback-alert test`.
    */
   readonly type: 'finding' | 'reminder' | 'summary' | 'notice' | 'backlog' | 'test';
-  /** Absent for `backlog` and `test`. */
+  /** For an incident, `exhausted` when it is down and `recovery` when it is resolved. Absent for `backlog` and `test`. */
   readonly kind?: FindingKind;
   /** What happened, in one line that holds no text from a span. */
   readonly title: string;
@@ -23,6 +24,8 @@ export interface Alert {
   readonly count: number;
   /** Not worth a sound. */
   readonly silent: boolean;
+  /** The incident that this is about, or that this session's finding belongs to. */
+  readonly incident?: Incident;
 }
 
 /** What a channel gets with each alert. */
@@ -56,4 +59,18 @@ export interface Channel {
   /** Makes one attempt, and is never called twice at once. No result counts as `sent`, and a throw as `retry`. */
   // biome-ignore lint/suspicious/noConfusingVoidType: an async function that returns nothing must fit.
   send(alert: Alert, context: SendContext): Promise<SendResult | void> | SendResult | void;
+}
+
+/** A place in a chat's history. Only the channel that gave it out can read it. */
+export type MessageId = string;
+
+export type ChatResult = SendResult & { readonly messageId?: MessageId };
+
+/** A built-in channel whose messages can be replied to and edited. */
+export interface ChatChannel extends Channel {
+  /** Tells apart two senders that write to one chat. It holds no secret. */
+  readonly account: string;
+  send(alert: Alert, context: SendContext & { readonly replyTo?: MessageId }): Promise<ChatResult>;
+  /** `rejected` means that the message cannot be edited any more, as when someone has deleted it. */
+  editMessage(messageId: MessageId, alert: Alert, context: SendContext): Promise<ChatResult>;
 }

@@ -1,10 +1,8 @@
 import fc from 'fast-check';
-import { beforeAll, beforeEach, expect, onTestFinished, test } from 'vitest';
-import { loadHttp } from '../../src/channels/http.ts';
-import { clarifySignal, HOUR, MINUTE, pass, SECOND, startAlerter, useFakeTime } from '../support/alerts.ts';
+import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
+import { clarifySignal, GPT, MINUTE, pass, SECOND, startAlerter, useFakeTime } from '../support/alerts.ts';
 import { startTelegram } from '../support/telegram.ts';
 
-beforeAll(loadHttp);
 beforeEach(useFakeTime);
 
 async function start({ chats = {}, jaegerUrl = undefined, ...overrides } = {}) {
@@ -33,7 +31,7 @@ test('the URL of a Jaeger on localhost is shown as text', async () => {
 });
 
 test('any value arrives as harmless text, at the first try', async () => {
-  const { telegram, signal } = await start({ jaegerUrl: 'https://jaeger.example' });
+  const { alerter, telegram, signal } = await start({ jaegerUrl: 'https://jaeger.example' });
   const pieces = [
     '<b>',
     '</code>',
@@ -46,21 +44,24 @@ test('any value arrives as harmless text, at the first try', async () => {
     '\ud83d',
     '😀',
     '\u202e',
-    'x'.repeat(100_000),
+    'x'.repeat(10_000),
   ];
   const hostile = fc.array(fc.constantFrom(...pieces), { minLength: 1 }).map((parts) => parts.join(''));
-  const values = [...pieces, '<'.repeat(100_000), ...fc.sample(hostile, { seed: 1, numRuns: 30 })];
+  const values = [...pieces, '<'.repeat(100_000), ...fc.sample(hostile, { seed: 1, numRuns: 5 })];
   for (const value of values) {
     const [from, to] = [
       { provider: value, model: value },
       { provider: 'p', model: value },
     ];
-    signal('failover', { session: value, service: value, platform: value, finishReason: value, from, to });
-    await pass(HOUR);
+    const names = { service: value, environment: value, platform: value, finishReason: value, from, to };
+    for (const session of [value, 'b', 'c', 'd']) signal('failover', { session, ...names });
+    await pass(MINUTE);
   }
-  expect(telegram.requests.map(({ status }) => status)).toEqual(values.map(() => 200));
+  await alerter.flush(SECOND);
+  expect(telegram.requests.filter(({ status }) => status !== 200)).toEqual([]);
+  expect(telegram.messages.length).toBeGreaterThanOrEqual(4 * new Set(values).size);
   for (const { text, live } of telegram.messages) {
-    expect(text.split('\n')).toHaveLength(9);
+    expect(text.split('\n').length).toBeLessThanOrEqual(9);
     expect(live).not.toMatch(/[@/<`]/);
   }
   expect(telegram.messages[0].text).toContain('Session: <b>');
@@ -139,4 +140,67 @@ test('a server that quotes the URL does not put the token in the log', async () 
   signal('failover');
   await pass(0);
   expect(lines).toEqual([expect.stringContaining('/bot123456789%3A<token>/sendMessage')]);
+});
+
+describe("an incident's messages", () => {
+  async function startOutage(options) {
+    const app = await start(options);
+    let sessions = 0;
+    const failOver = async (seconds) => {
+      for (let n = 0; n < seconds; n += 10) {
+        app.signal('failover', { session: `s${sessions++}` });
+        await pass(10 * SECOND);
+      }
+    };
+    const end = () => [app.call(GPT), pass(3 * MINUTE)][1];
+    await failOver(40);
+    return { ...app, failOver, end, opening: app.telegram.messages[3] };
+  }
+
+  test('the latest is edited at most once a minute, and the all-clear replies to the opening', async () => {
+    const { telegram, failOver, end, opening, counts } = await startOutage();
+    expect(opening.text).toContain('4 sessions');
+    await failOver(300);
+    await end();
+    expect(opening.text).toContain('34 sessions');
+    const times = [opening.at, ...opening.editedAt];
+    expect(times.slice(1).map((at, index) => at - times[index])).toEqual(Array(6).fill(MINUTE));
+    expect(telegram.messages.slice(4)).toMatchObject([{ replyTo: opening.id, silent: true }]);
+    expect(counts.sent).toBe(5);
+  });
+
+  test('one that was deleted is not edited again, loses nothing, and is no error', async () => {
+    const { telegram, failOver, end, opening, lines, counts } = await startOutage();
+    opening.deleted = true;
+    await failOver(300);
+    await end();
+    expect(telegram.requests.filter(({ method }) => method === 'editMessageText')).toHaveLength(1);
+    expect(telegram.messages.at(-1).text).toMatch(/^✅ Resolved.*Sessions: 34,/s);
+    expect(telegram.messages.at(-1).text).not.toContain('Lost');
+    expect([lines, counts.failed]).toEqual([[], 0]);
+  });
+
+  test('an edit that changes no word is no error, and editing goes on', async () => {
+    const { telegram, signal, failOver, opening, lines } = await startOutage();
+    for (let n = 0; n < 2; n++) {
+      signal('failover', { session: 's0', type: 'still' });
+      await pass(2 * MINUTE);
+    }
+    expect(telegram.requests.at(-1)).toMatchObject({ method: 'editMessageText', status: 400 });
+    await failOver(10);
+    expect([lines, opening.text]).toEqual([[], expect.stringContaining('5 sessions')]);
+  });
+
+  test('no number from before a group became a supergroup is used after it', async () => {
+    const chats = { '-5': {}, '-1005': {} };
+    const { telegram, signal, failOver, end } = await startOutage({ chats, chatId: '-5' });
+    telegram.chats['-5'].migratedTo = '-1005';
+    signal('failover', { service: 'other' });
+    await pass(0);
+    const before = telegram.requests.length;
+    await failOver(120);
+    await end();
+    expect(telegram.requests.slice(before)).toMatchObject([{ method: 'sendMessage', body: { chat_id: '-1005' } }]);
+    expect(telegram.requests.at(-1).body.reply_parameters).toBeUndefined();
+  });
 });

@@ -1,13 +1,13 @@
 import { spawn } from 'node:child_process';
-import { subscribe } from 'node:diagnostics_channel';
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { onTestFinished, vi } from 'vitest';
-import { Alerter } from '../../src/alerts/alerter.ts';
 import { createChannels } from '../../src/channels/index.ts';
 import { resolveConfig } from '../../src/config/resolve.ts';
+import { Alerter } from '../../src/notify/alerter.ts';
 import { memoryState } from '../../src/store/memory.ts';
 import { CLAUDE, GPT } from './agent.mjs';
+import { sendsInFlight } from './sends.ts';
 
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
@@ -17,6 +17,26 @@ export { CLAUDE, GPT };
 export const keyOf = ({ provider, model }) => `${provider}/${model}`;
 
 let spans = 0;
+const ids = () => ({ traceId: (++spans).toString(16).padStart(32, '0'), spanId: spans.toString(16).padStart(16, '0') });
+const keyed = (route) => route && { key: keyOf(route), route };
+
+/** A call that has just ended. It failed if it has a `reason`. */
+export function outcomeOf(route, { service = 'bot', environment, session = 's1', standsInFor, ms = 0, ...rest } = {}) {
+  return {
+    service,
+    environment,
+    ...ids(),
+    startMs: Date.now() - ms,
+    endMs: Date.now(),
+    sampled: true,
+    outcome: rest.reason ? 'failed' : 'answered',
+    on: keyed(route),
+    standsInFor: keyed(standsInFor),
+    isSideCall: false,
+    sessionKey: `${service} ${environment} ${session}`,
+    ...rest,
+  };
+}
 
 export function signalOf(
   kind,
@@ -28,19 +48,30 @@ export function signalOf(
     from = GPT,
     to = CLAUDE,
     reason = 'rate_limit',
+    environment = undefined,
     ...rest
   } = {},
 ) {
-  const ids = { traceId: (++spans).toString(16).padStart(32, '0'), spanId: spans.toString(16).padStart(16, '0') };
   const [left, reached] = kind === 'recovery' ? [to, from] : [from, to];
   const failed = kind === 'failover' || kind === 'exhausted';
   return {
     type,
-    sessionKey: `${service} ${session}`,
+    sessionKey: `${service} ${environment} ${session}`,
     sampled: true,
-    finding: { kind, service, session, ...ids, from: left, to: reached, reason: failed ? reason : undefined },
+    finding: {
+      kind,
+      service,
+      environment,
+      session,
+      ...ids(),
+      time: new Date().toISOString(),
+      from: left,
+      to: reached,
+      reason: failed ? reason : undefined,
+    },
     lane,
     primary: from,
+    primaryKey: keyOf(from),
     fromKey: keyOf(left),
     toKey: keyOf(reached),
     ...rest,
@@ -62,7 +93,7 @@ export function clarifySignal(verdict, session = 's1') {
 export function startAlerter(options = {}, state = memoryState) {
   const sent = [];
   const lines = [];
-  const counts = { sent: 0, throttled: 0, grouped: 0, failed: 0, dropped: 0 };
+  const counts = { sent: 0, throttled: 0, grouped: 0, failed: 0, dropped: 0, retried: 0 };
   const recorder = { name: 'recorder', send: (alert, { text }) => void sent.push({ ...alert, text, at: Date.now() }) };
   const logger = { warn: (line) => lines.push(line), debug: (line) => lines.push(line) };
   const channels = options.telegram || options.webhookUrl ? [] : [recorder];
@@ -81,12 +112,26 @@ export function startAlerter(options = {}, state = memoryState) {
     if (vi.isFakeTimers()) vi.advanceTimersByTime(1);
     return done;
   });
-  return { alerter, sent, lines, counts, signal: (kind, details) => alerter.signal(signalOf(kind, details)) };
-}
+  const call = (route, details) => alerter.outcome(outcomeOf(route, details));
 
-const requests = new Set();
-subscribe('undici:request:create', ({ request }) => requests.add(request));
-for (const end of ['trailers', 'error']) subscribe(`undici:request:${end}`, ({ request }) => requests.delete(request));
+  /** Signals a finding, after the calls that detection would have seen. */
+  function signal(kind, details = {}) {
+    const { type = 'found', from = GPT, to = CLAUDE, reason = 'rate_limit', service, environment, session } = details;
+    const place = { service, environment, session };
+    if (kind === 'recovery') call(from, place);
+    else if (type !== 'adopted') {
+      if (kind === 'exhausted' || (kind === 'failover' && type === 'found')) call(from, { ...place, reason });
+      call(to, {
+        ...place,
+        standsInFor: from,
+        usage: details.usage,
+        reason: kind === 'exhausted' ? reason : undefined,
+      });
+    }
+    alerter.signal(signalOf(kind, details));
+  }
+  return { alerter, sent, lines, counts, call, signal };
+}
 
 /** Leaves `setImmediate` real, which sockets need. */
 export function useFakeTime() {
@@ -108,12 +153,7 @@ export async function pass(ms) {
 }
 
 async function quiet() {
-  for (let calm = 0; calm < 2; calm = requests.size > 0 ? 0 : calm + 1) await new Promise(setImmediate);
-}
-
-/** The sessions that these messages stand for, by their first lines. */
-export function sessionsIn(messages) {
-  return messages.reduce((sum, { text }) => sum + Number(/^\S+ (\d+) (more )?session/.exec(text)?.[1] ?? 1), 0);
+  for (let calm = 0; calm < 2; calm = sendsInFlight() > 0 ? 0 : calm + 1) await new Promise(setImmediate);
 }
 
 /** Runs a script with Node. `ended` resolves when it exits by itself. */

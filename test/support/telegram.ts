@@ -31,6 +31,12 @@ export interface Message {
   links: string[];
   silent: boolean;
   preview: boolean;
+  /** The id of the message that it replies to. */
+  replyTo?: number;
+  /** When its text was edited. */
+  editedAt: number[];
+  /** Set it to have someone delete the message. */
+  deleted?: boolean;
   replyMarkup?: { inline_keyboard: { text: string; callback_data?: string }[][] };
 }
 
@@ -70,6 +76,16 @@ export async function startTelegram({ chats = {} as Record<string, Chat>, rateLi
     text,
   });
 
+  const find = (chatId: string, id: unknown) =>
+    messages.find((message) => message.id === id && message.chatId === chatId && !message.deleted);
+
+  /** Edits count towards the limits as messages do. */
+  const writes: { chatId: string; at: number }[] = [];
+  function pace(chatId: string) {
+    if (rateLimits) checkPace(writes, chatId, isGroup(chatId));
+    writes.push({ chatId, at: Date.now() });
+  }
+
   const methods = {
     getMe: () => BOT,
     sendMessage(body) {
@@ -91,7 +107,10 @@ export async function startTelegram({ chats = {} as Record<string, Chat>, rateLi
       }
       const parsed = checkText(body.text, body.parse_mode);
       checkMarkup(body.reply_markup);
-      if (rateLimits) checkPace(messages, chatId, isGroup(chatId));
+      const { message_id: repliedTo, allow_sending_without_reply: mayLack } = body.reply_parameters ?? {};
+      const replyTo = find(chatId, repliedTo)?.id;
+      if (body.reply_parameters && !replyTo && !mayLack) throw badRequest('message to be replied not found');
+      pace(chatId);
       const message = {
         id: messages.length + 1,
         at: Date.now(),
@@ -102,12 +121,24 @@ export async function startTelegram({ chats = {} as Record<string, Chat>, rateLi
         silent: body.disable_notification === true,
         preview: body.link_preview_options?.is_disabled !== true,
         replyMarkup: body.reply_markup,
+        replyTo,
+        editedAt: [],
       };
       messages.push(message);
       return asSent(message);
     },
+    editMessageText(body) {
+      const message = find(String(body.chat_id), body.message_id);
+      if (!message) throw badRequest('message to edit not found');
+      const parsed = checkText(body.text, body.parse_mode);
+      if (body.text === message.raw)
+        throw badRequest('message is not modified: specified new message content is the same');
+      pace(message.chatId);
+      Object.assign(message, parsed, { raw: body.text, editedAt: [...message.editedAt, Date.now()] });
+      return asSent(message);
+    },
     editMessageReplyMarkup(body) {
-      const message = messages.find(({ id, chatId }) => id === body.message_id && chatId === String(body.chat_id));
+      const message = find(String(body.chat_id), body.message_id);
       if (!message) throw badRequest('message to edit not found');
       checkMarkup(body.reply_markup);
       const markup = body.reply_markup?.inline_keyboard.flat().length ? body.reply_markup : undefined;

@@ -1,5 +1,5 @@
-import type { FindingKind } from '../model/finding.ts';
-import type { Topic } from './report.ts';
+import type { FindingKind } from '../../model/finding.ts';
+import type { Topic } from '../report.ts';
 
 interface Words {
   readonly kind: FindingKind;

@@ -1,13 +1,10 @@
 import { beforeEach, expect, test, vi } from 'vitest';
-import { Sender } from '../../src/alerts/sender.ts';
-import { createLog } from '../../src/config/log.ts';
-import { memoryState } from '../../src/store/memory.ts';
 import { clarifySignal, MINUTE, pass, SECOND, startAlerter, useFakeTime } from '../support/alerts.ts';
 
 beforeEach(useFakeTime);
 
 /** A channel that does what `channel.act` says, and takes the alert if that returns nothing. */
-function startChannel(extra = {}, others = []) {
+function startChannel(extra = {}, others = [], options = {}) {
   const channel = {
     name: 'mine',
     attempts: [],
@@ -21,7 +18,7 @@ function startChannel(extra = {}, others = []) {
     },
     ...extra,
   };
-  return { channel, ...startAlerter({ channels: [channel, ...others] }) };
+  return { channel, ...startAlerter({ channels: [channel, ...others], ...options }) };
 }
 
 const down = () => ({ status: 'retry', reason: 'It is down.' });
@@ -68,7 +65,7 @@ test("a channel's limits are kept, and exhausted goes first", async () => {
   const { channel, signal } = startChannel({ limits: [{ messages: 1, perMs: 5 * SECOND }] });
   for (const session of 'abc') signal('failover', { session });
   await pass(SECOND);
-  signal('exhausted');
+  signal('exhausted', { service: 'other' });
   await pass(MINUTE);
   expect(channel.taken.map(({ kind }) => kind)).toEqual(['failover', 'exhausted', 'failover', 'failover']);
   expect(gaps(channel.attempts)).toEqual([5000, 5000, 5000]);
@@ -87,13 +84,19 @@ test('a rejected message is not retried, and the next one owns up to it', async 
   expect(counts).toMatchObject({ failed: 1, sent: 2 });
 });
 
+const undelivered = (session, service = 'bot') => {
+  const signal = clarifySignal({ outcome: 'undelivered', disposition: 'failed' }, session);
+  return { ...signal, finding: { ...signal.finding, service } };
+};
+
 test('after hours out of reach the backlog arrives as one summary, and fresh alerts as they are', async () => {
-  const { channel, signal } = startChannel();
-  channel.act = down;
+  const { alerter, channel, signal } = startChannel();
+  channel.act = () => ({ ...down(), afterMs: 10 * MINUTE });
   for (let n = 0; n < 30; n++) {
-    signal('failover', { session: `s${n}` });
+    alerter.signal(undelivered(`s${n}`));
     await pass(20 * MINUTE);
   }
+  await pass(9 * MINUTE);
   signal('reroute');
   channel.act = () => undefined;
   await pass(MINUTE);
@@ -101,7 +104,7 @@ test('after hours out of reach the backlog arrives as one summary, and fresh ale
     ['backlog', 30],
     ['finding', 1],
   ]);
-  expect(channel.taken[0].text).toContain('30 ×: failover in bot: openai/gpt-4o → anthropic/claude-sonnet-4-5');
+  expect(channel.taken[0].text).toContain('30 ×: question undelivered in bot');
 });
 
 test('a backlog puts exhausted first however late it came, and says what became of questions', async () => {
@@ -110,7 +113,7 @@ test('a backlog puts exhausted first however late it came, and says what became 
   alerter.signal(clarifySignal({ outcome: 'undelivered', disposition: 'failed' }));
   alerter.signal(clarifySignal({ outcome: 'answered', disposition: 'sent', fallback: true }));
   for (let n = 0; n < 10; n++) {
-    signal('failover', { service: `service-${n}` });
+    signal('failover', { service: `service-${n}`, from: { provider: 'p', model: `m${n}` } });
     await pass(MINUTE);
   }
   signal('exhausted');
@@ -127,18 +130,55 @@ test('a backlog puts exhausted first however late it came, and says what became 
 });
 
 test('a full outbox drops the oldest but keeps exhausted, and counts, logs and mentions the drops', async () => {
-  const [lines, taken, count] = [[], [], vi.fn()];
-  const channel = { name: 'mine', send: (alert, { text }) => void taken.push({ ...alert, text }) };
-  const logger = { warn: (line) => lines.push(line) };
-  const sender = new Sender(channel, 'mine', { state: memoryState, log: createLog(logger, false), count });
-  for (let n = 0; n < 105; n++) {
-    sender.push({ kind: n === 0 ? 'exhausted' : 'failover', title: `#${n}`, fields: [], traces: [], count: 1 });
+  const { alerter, channel, signal, counts, lines } = startChannel({}, [], { throttleSeconds: 1 });
+  channel.act = () => ({ ...down(), afterMs: 2 * MINUTE });
+  signal('exhausted');
+  for (let n = 1; n < 105; n++) {
+    signal('failover', { finishReason: `#${n}` });
+    await pass(SECOND);
   }
+  expect(alerter.unsent).toBe(100);
+  channel.act = () => undefined;
+  await pass(MINUTE);
+  expect([channel.taken.length, alerter.unsent, counts.dropped]).toEqual([100, 0, 5]);
+  expect(channel.taken[0].text).toMatch(/Exhausted.*Lost before this one: 5 messages/s);
+  expect(channel.taken[1].text).toContain('Finish reason: #6\n');
+  expect(lines).toContainEqual(expect.stringContaining('being dropped'));
+});
+
+test("an incident's waiting messages become one, with sound, that says what is true by then", async () => {
+  const { channel, signal } = startChannel();
+  for (const session of 'abc') signal('failover', { session });
   await pass(0);
-  expect(taken).toHaveLength(100);
-  expect(taken.slice(0, 2).map(({ text }) => text)).toEqual(['#0\nLost before this one: 5 messages', '#6']);
-  expect(count.mock.calls.filter(([result]) => result === 'dropped')).toHaveLength(5);
-  expect(lines).toEqual([expect.stringContaining('being dropped')]);
+  channel.act = down;
+  signal('failover', { session: 'd' });
+  await pass(MINUTE);
+  for (const session of 'efg') signal('exhausted', { session });
+  await pass(MINUTE);
+  for (const session of 'hi') signal('failover', { session });
+  await pass(20 * MINUTE);
+  channel.act = () => undefined;
+  await pass(MINUTE);
+  expect(channel.taken.slice(3)).toMatchObject([
+    { silent: false, incident: { status: 'open', level: 'fallback', worstLevel: 'down', sessions: 9 } },
+  ]);
+});
+
+test('a late alert says that its incident is over, and bad news never overtakes the good news before it', async () => {
+  const { channel, signal } = startChannel();
+  channel.act = down;
+  for (const kind of ['failover', 'recovery', 'exhausted']) {
+    signal(kind);
+    await pass(MINUTE);
+  }
+  channel.act = () => undefined;
+  await pass(MINUTE);
+  expect(channel.taken.map(({ kind, incident }) => `${kind} ${incident.status}`)).toEqual([
+    'failover resolved',
+    'recovery resolved',
+    'exhausted open',
+  ]);
+  expect(channel.taken[0].text).toContain('Since then: resolved');
 });
 
 test('a flush waits for the pace but not for a back-off, and a shutdown waits for both', async () => {
@@ -187,9 +227,9 @@ test('once a channel has hung, a flush waits no more than a second for it', asyn
 test.each([0, 300, 700])(
   'what the pace would keep past a shutdown goes as one backlog, when a send takes %i ms',
   async (sendMs) => {
-    const { alerter, channel, signal, lines } = startChannel({ limits: [{ messages: 3, perMs: 3 * SECOND }] });
+    const { alerter, channel, lines } = startChannel({ limits: [{ messages: 3, perMs: 3 * SECOND }] });
     channel.act = () => new Promise((resolve) => setTimeout(resolve, sendMs));
-    for (let n = 0; n < 1000; n++) signal('failover', { service: `service-${n % 4}`, session: `s${n}` });
+    for (let n = 0; n < 1000; n++) alerter.signal(undelivered(`s${n}`, `service-${n % 4}`));
     void alerter.shutdown(10 * SECOND);
     await pass(10 * SECOND);
     expect(channel.taken.reduce((sum, { count }) => sum + count, 0)).toBe(1000);

@@ -1,5 +1,5 @@
 import { beforeEach, expect, test } from 'vitest';
-import { CLAUDE, GPT, HOUR, keyOf, MINUTE, pass, SECOND, startAlerter, useFakeTime } from '../support/alerts.ts';
+import { CLAUDE, GPT, HOUR, MINUTE, pass, SECOND, startAlerter, useFakeTime } from '../support/alerts.ts';
 
 beforeEach(useFakeTime);
 
@@ -7,9 +7,8 @@ beforeEach(useFakeTime);
 function startApp() {
   const app = startAlerter();
   let sessions = 0;
-  const answer = (route) => app.alerter.outcome({ outcome: 'answered', service: 'bot', on: { key: keyOf(route) } });
+  const answer = (route) => app.call(route);
   const switchOver = (session = `s${++sessions}`) => {
-    answer(CLAUDE);
     app.signal('switch', { session });
   };
   async function run(ms, everyMs, turn = () => [answer(GPT), switchOver()]) {
@@ -23,8 +22,10 @@ function startApp() {
 
 test('after three alerts a routine switch gets one quiet notice a day, which names the setting', async () => {
   const { run, sent } = startApp();
-  await run(49 * HOUR, 10 * MINUTE);
-  expect(sent.map(({ type }) => type)).toEqual(['finding', 'finding', 'finding', 'notice', 'notice', 'notice']);
+  await run(25 * HOUR, 10 * MINUTE);
+  expect(sent.map(({ type, kind }) => (type === 'finding' ? kind : type)).join()).toBe(
+    'switch,switch,switch,notice,recovery,notice',
+  );
   expect(sent[3].silent).toBe(true);
   expect(sent[3].text).toContain('FALLBACK_ALERT_EXPECTED_ROUTES=anthropic/claude-sonnet-4-5');
 });
@@ -43,7 +44,7 @@ test('a routine switch has no reminder or recovery, and does not throttle a fail
   expect(sent.map(({ kind }) => kind)).toEqual(['failover']);
 });
 
-test('when the first route stops it alerts though no finding comes, and switches alert in full until it is back', async () => {
+test('when the first route stops it alerts though no finding comes, and switches count as an incident until it is back', async () => {
   const { run, sent, answer, switchOver, signal } = startApp();
   await run(HOUR, 10 * SECOND);
   sent.length = 0;
@@ -57,9 +58,9 @@ test('when the first route stops it alerts though no finding comes, and switches
   await pass(MINUTE);
   await run(HOUR, 10 * SECOND);
   expect(sent.slice(1).map(({ title }) => title)).toEqual([
-    expect.stringContaining('Switch'),
-    expect.stringContaining('Recovery'),
-    expect.stringContaining('answers again'),
+    expect.stringContaining('go to another route'),
+    expect.stringContaining('Route answers again'),
+    expect.stringContaining('Resolved'),
   ]);
 });
 
@@ -88,7 +89,7 @@ test('long turns on the second route raise no alarm once they are usual', async 
     switchOver();
     await run(calls * MINUTE, MINUTE, () => answer(CLAUDE));
   }
-  expect(sent).toHaveLength(4);
+  expect(sent.filter(({ silent }) => !silent)).toHaveLength(3);
 });
 
 test('a first switch away from a route that is rarely used raises no alarm', async () => {
@@ -106,16 +107,32 @@ test('a first switch away from a route that is rarely used raises no alarm', asy
 test('switches away from a route that never answers again are all counted', async () => {
   const { sent, switchOver } = startApp();
   for (let n = 0; n < 500; n++) switchOver();
-  await pass(HOUR);
-  expect(sent.map(({ count }) => count)).toEqual([1, 1, 1, 497]);
+  await pass(0);
+  expect(sent.map(({ count }) => count)).toEqual([1, 1, 1, 500]);
 });
 
 test("answers in another service do not make this one's switch routine", async () => {
-  const { alerter, sent, switchOver, run } = startApp();
-  await run(50 * SECOND, SECOND, () => [
-    alerter.outcome({ outcome: 'answered', service: 'other', on: { key: keyOf(GPT) } }),
-    switchOver(),
-  ]);
+  const { call, sent, switchOver, run } = startApp();
+  await run(50 * SECOND, SECOND, () => [call(GPT, { service: 'other' }), switchOver()]);
   await pass(HOUR);
-  expect(sent.map(({ count }) => count)).toEqual([1, 1, 1, 47]);
+  expect(sent.map(({ count }) => count)).toEqual([1, 1, 1, 4, 50]);
+});
+
+test('an outage that shows no failed call gets no all-clear because a call in flight was still answered', async () => {
+  const { sent, answer, switchOver, run } = startApp();
+  await run(3 * SECOND, SECOND, () => switchOver());
+  answer(GPT);
+  await run(10 * MINUTE, 6 * SECOND, () => switchOver());
+  expect(sent.map(({ kind }) => kind)).not.toContain('recovery');
+  const stopped = sent.find(({ title }) => title.includes('stopped answering'));
+  expect(stopped.at - sent[0].at).toBeLessThanOrEqual(2 * MINUTE);
+  expect(sent.at(-1).incident).toMatchObject({ status: 'open', level: 'fallback' });
+});
+
+test("staging's switches do not use up production's three alerts", async () => {
+  const { sent, run, signal } = startApp();
+  await run(10 * MINUTE, MINUTE);
+  signal('switch', { environment: 'production' });
+  await pass(0);
+  expect(sent.at(-1).text).toMatch(/Switch.*\nService: bot \(production\)/);
 });

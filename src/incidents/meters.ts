@@ -1,0 +1,148 @@
+import type { CallOutcome, KeyedRoute } from '../model/signal.ts';
+import { digest } from './digest.ts';
+import { addStandIn, type StandIn, standInOf } from './impact.ts';
+import { MAX_SLOTS, type Slot, slotStart } from './recent-calls.ts';
+import { type Subject, storedName, storedRoute } from './subject.ts';
+
+export const MAX_ROUTES = 2000;
+
+/** The answers that one process has seen since it last added them to a route's record. */
+export interface Answers {
+  readonly slots: readonly Slot[];
+  readonly calls: number;
+  readonly ms: number;
+  /** The end of the route's latest answer, and of a stand-in's. Zero if there was none. */
+  readonly ownMs: number;
+  readonly standInMs: number;
+  readonly standIns: readonly StandIn[];
+}
+
+interface Place {
+  readonly service: string;
+  readonly environment?: string | undefined;
+}
+
+/** Counts one route's answers in this process. A healthy call changes a few numbers here, and touches no record. */
+export class Meter {
+  readonly subject: Subject;
+  /** All of the route's answers so far. */
+  total = 0;
+  /** Pairs of a slot's start and its answers, in no order. */
+  readonly #slots = new Float64Array(2 * MAX_SLOTS);
+  #latestSlot = 0;
+  #calls = 0;
+  #ms = 0;
+  #ownMs = 0;
+  #standInMs = 0;
+  #standIns: StandIn[] = [];
+
+  constructor({ service, environment }: Place, { key, route }: KeyedRoute) {
+    this.subject = {
+      id: digest(service, environment, key),
+      cause: digest(environment, key),
+      service: storedName(service),
+      environment: environment && storedName(environment),
+      primary: storedRoute(route),
+    };
+  }
+
+  get hasAnswers(): boolean {
+    return this.#calls > 0 || this.#standIns.length > 0;
+  }
+
+  answered(at: number, ms: number): void {
+    this.total += 1;
+    this.#calls += 1;
+    if (ms > 0) this.#ms += ms;
+    if (at > this.#ownMs) this.#ownMs = at;
+    const start = slotStart(at);
+    const slots = this.#slots;
+    if (slots[this.#latestSlot] !== start) this.#latestSlot = this.#slotFor(start);
+    slots[this.#latestSlot + 1] = (slots[this.#latestSlot + 1] ?? 0) + 1;
+  }
+
+  stoodIn(call: CallOutcome, at: number): void {
+    this.#standInMs = Math.max(this.#standInMs, at);
+    addStandIn(this.#standIns, standInOf(call));
+  }
+
+  /** For calls that proved to be part of a routine switch, and so of no incident. */
+  dropStandIns(): void {
+    this.#standIns = [];
+  }
+
+  take(): Answers {
+    const slots: Slot[] = [];
+    for (let index = 0; this.#calls > 0 && index < this.#slots.length; index += 2) {
+      const [start = 0, count = 0] = [this.#slots[index], this.#slots[index + 1]];
+      if (count > 0) slots.push([start, count, 0, 0]);
+    }
+    const [calls, ms, ownMs, standInMs] = [this.#calls, Math.round(this.#ms), this.#ownMs, this.#standInMs];
+    const answers = { slots, calls, ms, ownMs, standInMs, standIns: this.#standIns };
+    this.#slots.fill(0);
+    this.#calls = this.#ms = this.#ownMs = this.#standInMs = 0;
+    this.#standIns = [];
+    return answers;
+  }
+
+  /** Finds the slot, or else makes it in the place of the oldest. */
+  #slotFor(start: number): number {
+    const slots = this.#slots;
+    let oldest = 0;
+    for (let index = 0; index < slots.length; index += 2) {
+      if (slots[index] === start) return index;
+      if ((slots[index] ?? 0) < (slots[oldest] ?? 0)) oldest = index;
+    }
+    slots[oldest] = start;
+    slots[oldest + 1] = 0;
+    return oldest;
+  }
+}
+
+/** The meters of one process. Finding one joins no strings, since every call does it. */
+export class Meters {
+  readonly #byService = new Map<string, Map<string | undefined, Map<string, Meter>>>();
+  readonly #byId = new Map<string, Meter>();
+  readonly #whenFull: () => (meter: Meter) => boolean;
+
+  /** `whenFull` is called past `MAX_ROUTES`, and says which meters must stay. */
+  constructor(whenFull: () => (meter: Meter) => boolean) {
+    this.#whenFull = whenFull;
+  }
+
+  find(place: Place, routeKey: string): Meter | undefined {
+    return this.#byService.get(place.service)?.get(place.environment)?.get(routeKey);
+  }
+
+  byId(subjectId: string): Meter | undefined {
+    return this.#byId.get(subjectId);
+  }
+
+  of(place: Place, route: KeyedRoute): Meter {
+    return this.find(place, route.key) ?? this.#add(place, route);
+  }
+
+  #add(place: Place, route: KeyedRoute): Meter {
+    if (this.#byId.size >= MAX_ROUTES) this.#keepOnly(this.#whenFull());
+    const meter = new Meter(place, route);
+    const environments = this.#byService.get(place.service) ?? new Map<string | undefined, Map<string, Meter>>();
+    const routes = environments.get(place.environment) ?? new Map<string, Meter>();
+    this.#byService.set(place.service, environments.set(place.environment, routes.set(route.key, meter)));
+    this.#byId.set(meter.subject.id, meter);
+    return meter;
+  }
+
+  #keepOnly(stays: (meter: Meter) => boolean): void {
+    for (const [service, environments] of this.#byService) {
+      for (const [environment, routes] of environments) {
+        for (const [key, meter] of routes) {
+          if (stays(meter)) continue;
+          routes.delete(key);
+          this.#byId.delete(meter.subject.id);
+        }
+        if (routes.size === 0) environments.delete(environment);
+      }
+      if (environments.size === 0) this.#byService.delete(service);
+    }
+  }
+}

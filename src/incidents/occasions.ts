@@ -1,0 +1,91 @@
+import type { FailureReason, FindingKind } from '../model/finding.ts';
+import { levelNow } from './assess.ts';
+import type { Impact } from './impact.ts';
+import { isWorse, kindOf, type Level, reminderGapMs } from './levels.ts';
+import type { OpenIncident, RouteRecord, Trouble } from './route-record.ts';
+import { NEVER } from './time.ts';
+
+/** Waiting mends none of these. */
+export const LASTING_REASONS: readonly FailureReason[] = ['auth', 'billing', 'not_found'];
+
+/** Why an incident speaks. `counts` are those that the chat has not heard, at a shutdown. */
+export type Occasion = 'opened' | 'worse' | 'lasting' | 'better' | 'reminder' | 'counts' | 'resolved';
+
+export interface Telling {
+  readonly now: number;
+  readonly alertOn: ReadonlySet<FindingKind>;
+  readonly closing?: boolean;
+}
+
+/** Decides whether an open incident speaks now, and notes what the chat then knows. */
+export function speak(
+  record: RouteRecord,
+  trouble: Trouble,
+  incident: OpenIncident,
+  telling: Telling,
+): Occasion | undefined {
+  const { told, level } = incident;
+  const isWanted = telling.alertOn.has(kindToTell(level, trouble, telling.alertOn));
+  // Even unheard, a fall is noted, so that the next rise is news again.
+  const eased = told && isWorse(told.level, level);
+  if (eased) told.level = level;
+  if (!isWanted) return undefined;
+  const occasion = eased && told.spoke ? 'better' : occasionOf(record, trouble, incident, telling);
+  if (!occasion) return undefined;
+
+  const isBadNews = occasion === 'opened' || occasion === 'worse';
+  incident.told = {
+    level,
+    at: occasion === 'counts' && told ? told.at : telling.now,
+    spoke: true,
+    reminders: isBadNews || !told ? 0 : told.reminders + Number(occasion === 'reminder'),
+    size: sizeOf(trouble.impact),
+    // A muted message wakes nobody, so it does not count as having told them.
+    lasting: isBadNews || occasion === 'lasting' ? lastingIn(trouble.impact) : (told?.lasting ?? []),
+  };
+  return occasion;
+}
+
+/** Notes a session's own message, which tells the chat the incident's level too. */
+export function noteSingle(trouble: Trouble, incident: OpenIncident, now: number): void {
+  const untold = { spoke: false, reminders: 0, size: 0 };
+  incident.told = { ...untold, ...incident.told, level: incident.level, at: now, lasting: lastingIn(trouble.impact) };
+}
+
+/** A reminder is only of trouble that has gone on since the last message, and is as bad as it was. */
+export function nextReminderAt(record: RouteRecord, trouble: Trouble, { told, level }: OpenIncident): number {
+  if (!told?.spoke || told.size === sizeOf(trouble.impact) || isWorse(level, levelNow(record, trouble))) return NEVER;
+  return told.at + reminderGapMs(level, told.reminders);
+}
+
+/** Of the kinds that the incident has shown, the latest that is wanted. */
+export function kindToTell(level: Level, { moves }: Trouble, alertOn: ReadonlySet<FindingKind>): FindingKind {
+  return kindOf(level, moves.findLast((move) => alertOn.has(move)) ?? moves.at(-1));
+}
+
+/** A number that grows whenever any count does. */
+export function sizeOf({ sessions, failures, blamed, standIns }: Impact): number {
+  const counts = [...Object.values(failures), ...Object.values(blamed), ...standIns.map(({ work }) => work.calls)];
+  return counts.reduce((sum, count) => sum + count, sessions);
+}
+
+function occasionOf(
+  record: RouteRecord,
+  trouble: Trouble,
+  incident: OpenIncident,
+  { now, closing }: Telling,
+): Occasion | undefined {
+  const { told, level } = incident;
+  if (!told?.spoke) {
+    const isNewlyDown = level === 'down' && told?.level !== 'down';
+    return record.crowded || isNewlyDown ? 'opened' : undefined;
+  }
+  if (isWorse(level, told.level)) return 'worse';
+  if (lastingIn(trouble.impact).some((reason) => !told.lasting.includes(reason))) return 'lasting';
+  if (now >= nextReminderAt(record, trouble, incident)) return 'reminder';
+  return closing && told.size !== sizeOf(trouble.impact) ? 'counts' : undefined;
+}
+
+function lastingIn({ failures, blamed }: Impact): FailureReason[] {
+  return LASTING_REASONS.filter((reason) => failures[reason] || blamed[reason]);
+}

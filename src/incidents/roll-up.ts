@@ -1,0 +1,134 @@
+import type { FindingKind } from '../model/finding.ts';
+import { isWorse, type Level, reminderGapMs, worstOf } from './levels.ts';
+import type { Occasion } from './occasions.ts';
+import type { Subject } from './subject.ts';
+import { MINUTE, NEVER, SECOND } from './time.ts';
+
+/** The first services have already been told, so the rest get a moment to gather. */
+const GATHER_MS = 30 * SECOND;
+const GAP_MS = MINUTE;
+const HOLD_MS = 2 * MINUTE;
+/** An outage that has spread to this many times the services is news. */
+const SPREAD = 3;
+const MAX_NAMED = 5;
+
+interface Totals {
+  incidents: number;
+  sessions: number;
+  failedCalls: number;
+  fallbackCalls: number;
+}
+
+/** One of the incidents that a roll-up speaks for. */
+export interface Member extends Omit<Totals, 'incidents'> {
+  readonly subject: Subject;
+  readonly level: Level;
+  readonly kind: FindingKind;
+  readonly lastMs: number;
+}
+
+/** Incidents that are told together, in one message that counts them. */
+export interface RollUp {
+  readonly id: string;
+  /** That of its first member. */
+  readonly subject: Subject;
+  readonly firstMs: number;
+  lastMs: number;
+  worstLevel: Level;
+  serial: number;
+  /** The members that have been resolved, and when the last one was. */
+  closed: Totals;
+  closedAt: number;
+  /** Nothing but a rise in level is said before this. */
+  quietUntilAt: number;
+  sharedSize: number;
+  told?: { level: Level; at: number; open: number; incidents: number; reminders: number; size: number };
+}
+
+/** A roll-up at one moment. */
+export interface RollUpSnapshot
+  extends Pick<RollUp, 'id' | 'subject' | 'firstMs' | 'lastMs' | 'worstLevel' | 'serial'> {
+  /** Its members have one route in common. */
+  readonly oneCause: boolean;
+  readonly level: Level;
+  readonly kind: FindingKind;
+  /** The members that are open, of which the worst few are named. None once it is resolved. */
+  readonly open: number;
+  readonly named: readonly Pick<Member, 'subject' | 'level'>[];
+  readonly totals: Totals;
+}
+
+export interface RollUpProgress {
+  readonly snapshot?: RollUpSnapshot;
+  /** Absent when only the counts have changed. */
+  readonly occasion?: Occasion;
+  readonly nextAt: number;
+}
+
+export function createRollUp(id: string, subject: Subject, level: Level, firstMs: number, now: number): RollUp {
+  const closed = { incidents: 0, sessions: 0, failedCalls: 0, fallbackCalls: 0 };
+  const times = { firstMs, lastMs: firstMs, closedAt: 0, quietUntilAt: now + GATHER_MS };
+  return { id, subject, worstLevel: level, serial: 0, sharedSize: 0, closed, ...times };
+}
+
+export function noteClosed(rollUp: RollUp, member: Member, now: number): void {
+  rollUp.closed = totalsOf(rollUp, [member]);
+  rollUp.closedAt = now;
+  rollUp.lastMs = Math.max(rollUp.lastMs, member.lastMs);
+}
+
+/** Decides whether the roll-up speaks now. After `resolved`, the caller drops it. */
+export function advanceRollUp(
+  rollUp: RollUp,
+  members: readonly Member[],
+  { oneCause, now, closing }: { oneCause: boolean; now: number; closing: boolean },
+): RollUpProgress {
+  const { told } = rollUp;
+  const level = worstOf(members.map((member) => member.level));
+  if (isWorse(level, rollUp.worstLevel)) rollUp.worstLevel = level;
+  const totals = totalsOf(rollUp, members);
+  const size = Object.values(totals).reduce((sum, count) => sum + count, 0) + rollUp.closed.incidents;
+  const open = members.length;
+
+  let [occasion, dueAt]: [Occasion | undefined, number] = [undefined, rollUp.quietUntilAt];
+  const remindAt = told && size !== told.size ? told.at + reminderGapMs(level, told.reminders) : NEVER;
+  if (open === 0) [occasion, dueAt] = ['resolved', rollUp.closedAt + HOLD_MS];
+  else if (!told) occasion = 'opened';
+  else if (isWorse(level, told.level)) [occasion, dueAt] = ['worse', now];
+  // Each new member of a roll-up without one cause may be an outage that nobody has heard of.
+  else if (oneCause ? open >= SPREAD * told.open : totals.incidents > told.incidents) occasion = 'worse';
+  else if (isWorse(told.level, level)) [occasion, dueAt] = ['better', Math.max(dueAt, told.at + HOLD_MS)];
+  else if (now >= remindAt) occasion = 'reminder';
+  else if (closing && size !== told.size) occasion = 'counts';
+  else if (size === rollUp.sharedSize) dueAt = NEVER;
+  if (now < dueAt && !(closing && occasion)) return { nextAt: Math.min(dueAt, remindAt > now ? remindAt : NEVER) };
+
+  Object.assign(rollUp, { serial: rollUp.serial + 1, sharedSize: size, quietUntilAt: now + GAP_MS });
+  if (occasion) {
+    const isNewLevel = !told || isWorse(level, told.level);
+    const reminders = isNewLevel ? 0 : told.reminders + Number(occasion === 'reminder');
+    rollUp.told = {
+      level,
+      at: now,
+      open: Math.max(open, told?.open ?? 0),
+      incidents: totals.incidents,
+      reminders,
+      size,
+    };
+  }
+  // The newest first among equals, since the chat has heard of the others.
+  const ranked = members.toReversed().sort((a, b) => +isWorse(b.level, a.level) - +isWorse(a.level, b.level));
+  const named = ranked.slice(0, MAX_NAMED).map((member) => ({ subject: member.subject, level: member.level }));
+  const { id, subject, firstMs, lastMs, worstLevel, serial } = rollUp;
+  const kind = ranked[0]?.kind ?? 'recovery';
+  const snapshot = { id, subject, firstMs, lastMs, worstLevel, serial, oneCause, level, kind, open, named, totals };
+  return { snapshot, occasion, nextAt: occasion ? NEVER : remindAt };
+}
+
+function totalsOf({ closed }: RollUp, members: readonly Member[]): Totals {
+  const totals = { ...closed, incidents: closed.incidents + members.length };
+  for (const count of ['sessions', 'failedCalls', 'fallbackCalls'] as const) {
+    for (const member of members) totals[count] += member[count];
+  }
+  return totals;
+}

@@ -1,0 +1,80 @@
+import { MINUTE } from '../incidents/time.ts';
+import { backlogOf } from './backlog.ts';
+import { isBadNews, isEdit, isNews, kindOfMessage, type Message, snapshotIn } from './message.ts';
+
+const STALE_MS = 10 * MINUTE;
+
+export interface Entry {
+  readonly id: string;
+  readonly at: number;
+  readonly message: Message;
+}
+
+/** Brings waiting messages up to date, so that one that is late says what is true by now. */
+export function tidy(queue: readonly Entry[], now: number): Entry[] {
+  const current: Entry[] = [];
+  for (const entry of queue) {
+    const { message } = entry;
+    const id = snapshotIn(message)?.id;
+    const earlier = isNews(message)
+      ? current.find((other) => isNews(other.message) && other.message.snapshot.id === id)
+      : undefined;
+    if (earlier) current.splice(current.indexOf(earlier), 1);
+    current.push(earlier ? supersede(earlier, entry) : entry);
+  }
+  // An open incident's message is never stale, since newer ones have taken its place.
+  const isStale = ({ at, message }: Entry): boolean =>
+    now - at >= STALE_MS && (!isNews(message) || message.occasion === 'resolved');
+  return fold(current, current.filter(isStale));
+}
+
+/** Several messages become one backlog. One alone says more as it is. */
+export function fold(queue: Entry[], entries: readonly Entry[]): Entry[] {
+  const [oldest] = entries;
+  if (!oldest || entries.length < 2) return queue;
+  const lines = backlogOf(entries.map(({ message }) => message));
+  const backlog: Entry = { id: `${entries.at(-1)?.id}+`, at: oldest.at, message: { type: 'backlog', lines } };
+  return [backlog, ...queue.filter((entry) => !entries.includes(entry))];
+}
+
+/** The most urgent entry first, then the oldest, and edits last. */
+export function nextEntry(queue: readonly Entry[]): Entry | undefined {
+  const messages = queue.filter(({ message }) => !isEdit(message));
+  const urgent = messages.find(isUrgent);
+  if (!urgent) return messages[0] ?? queue[0];
+  // If it overtook good news of its own route, that would be the chat's last word.
+  const subjectOf = ({ message }: Entry): string | undefined => snapshotIn(message)?.subject.id;
+  const before = messages.slice(0, messages.indexOf(urgent)).filter((entry) => subjectOf(entry) === subjectOf(urgent));
+  return before.some(({ message }) => kindOfMessage(message) === 'recovery') ? before[0] : urgent;
+}
+
+/** The entry that is missed least, when one has to go. */
+export function sparest(queue: readonly Entry[]): Entry | undefined {
+  return (
+    queue.find(({ message }) => isEdit(message)) ??
+    queue.find((entry) => entry.message.type !== 'backlog' && !isUrgent(entry)) ??
+    queue[0]
+  );
+}
+
+/** A session's message that has waited says so if its incident has been resolved meanwhile. */
+export function withEnding({ message }: Entry, queue: readonly Entry[]): Message {
+  if (message.type !== 'report' || !message.snapshot) return message;
+  for (const { message: later } of queue) {
+    const snapshot = later.type === 'incident' || later.type === 'report' ? later.snapshot : undefined;
+    if (snapshot?.ending && snapshot.id === message.snapshot.id) return { ...message, snapshot };
+  }
+  return message;
+}
+
+function isUrgent({ message }: Entry): boolean {
+  return kindOfMessage(message) === 'exhausted';
+}
+
+/** The later entry, but as a message of its own, and with sound, if the earlier one was owed that. */
+function supersede(earlier: Entry, later: Entry): Entry {
+  if (!isNews(earlier.message) || !isNews(later.message) || later.message.occasion === 'resolved') return later;
+  const [owed, own] = [earlier.message.occasion, later.message.occasion];
+  const occasion = isBadNews(owed) && !isBadNews(own) ? owed : (own ?? owed);
+  return { ...later, at: owed ? earlier.at : later.at, message: { ...later.message, occasion } };
+}

@@ -1,0 +1,72 @@
+import { beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { FallbackAlertProcessor } from '../../src/sdk/processor.ts';
+import { FAILOVER, GPT, startAgent } from '../support/agent.mjs';
+import { HOUR, MINUTE, pass, SECOND, useFakeTime } from '../support/alerts.ts';
+import { startTelegram } from '../support/telegram.ts';
+
+beforeEach(useFakeTime);
+
+async function start(more = {}) {
+  const telegram = await startTelegram();
+  onTestFinished(telegram.close);
+  const options = { telegram: telegram.options, logger: { warn() {} }, ...more };
+  return {
+    telegram,
+    messages: telegram.messages,
+    ...startAgent(FallbackAlertProcessor, options, { keepSpans: false }),
+  };
+}
+
+/** Gives each of `count` sessions one turn, spread evenly over `ms`. */
+async function everyone(turn, count, ms, calls) {
+  for (let n = 0; n < count; n++) {
+    turn(`s${n}`, calls);
+    if (n % 100 === 99) await pass((ms * 100) / count);
+  }
+}
+
+test('10,000 sessions that fail over at once make at most six messages, with exact counts', async () => {
+  const { turn, messages, telegram } = await start();
+  for (let n = 0; n < 50; n++) turn(`healthy-${n}`, [GPT]);
+  const startedAt = Date.now();
+  await everyone(turn, 10_000, 10 * SECOND, FAILOVER);
+  await pass(2 * MINUTE);
+  expect(messages[0].at - startedAt).toBeLessThan(SECOND);
+  expect(messages.at(-1).text).toMatch(/On the fallback.*10,000 sessions.*rate_limit ×10,000/s);
+
+  await everyone(turn, 100, MINUTE, [GPT]);
+  await pass(HOUR);
+  expect(messages.length).toBeLessThanOrEqual(6);
+  expect(messages.at(-1).text).toMatch(/^✅ Resolved.*Sessions: 10,000, with 10,000 calls.*Failed calls: 10,000 /s);
+  expect(telegram.requests.filter(({ status }) => status !== 200)).toEqual([]);
+});
+
+describe('when Telegram is in trouble', () => {
+  test.each([
+    ['refuses connections', (telegram) => telegram.refuse()],
+    ['answers 429', (telegram) => telegram.failAll({ status: 429, retryAfter: 20 })],
+    ['answers 502', (telegram) => telegram.failAll({ status: 502 })],
+    ['drops connections', (telegram) => telegram.failAll('reset')],
+  ])('and %s, the alert arrives once it is well again', async (_, trouble) => {
+    const { turn, messages, telegram } = await start();
+    await trouble(telegram);
+    turn('s1', FAILOVER);
+    await pass(3 * MINUTE);
+    expect(messages).toEqual([]);
+    await telegram.heal();
+    await pass(30 * SECOND);
+    expect(messages).toMatchObject([{ text: expect.stringContaining('Failover') }]);
+  });
+
+  test('and hangs, turns go on ending, and the alerts arrive once it is well again', async () => {
+    const { turn, messages, telegram } = await start();
+    telegram.failAll('hang');
+    turn('s1', FAILOVER);
+    await telegram.waitForRequests(1);
+    turn('s2', FAILOVER);
+    await telegram.heal();
+    vi.advanceTimersByTime(8 * SECOND);
+    await pass(2 * SECOND);
+    expect(messages.map(({ text }) => /Session: (\w+)/.exec(text)[1])).toEqual(['s1', 's2']);
+  });
+});
