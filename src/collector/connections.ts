@@ -1,6 +1,6 @@
 import type { SecureContextOptions } from 'node:tls';
 import { type buildConnector, type Dispatcher, Pool } from 'undici';
-import { type ConnectOptions, connect, TunnelRefused } from '../channels/http/connect.ts';
+import { type ConnectOptions, connect, forwardingError, TunnelRefused } from '../channels/http/connect.ts';
 import { basicAuth, type Fields } from '../channels/http/message.ts';
 import { proxyFor } from '../channels/http/proxy.ts';
 import { isLoopback } from './address.ts';
@@ -17,6 +17,7 @@ interface Post {
 }
 
 interface ProxyPool {
+  readonly url: URL;
   readonly pool: Pool;
   readonly authorization?: string;
 }
@@ -34,7 +35,7 @@ export class Connections {
     const proxy = isLoopback(url.hostname) ? undefined : proxyFor(url);
     this.#url = url;
     this.#toServer = pool(url, connector(url, { proxy, tls }));
-    this.#toProxy = proxy && { pool: pool(url, connector(proxy, {})), authorization: basicAuth(proxy) };
+    this.#toProxy = proxy && { url: proxy, pool: pool(url, connector(proxy, {})), authorization: basicAuth(proxy) };
   }
 
   async post(post: Post): Promise<Dispatcher.ResponseData> {
@@ -51,13 +52,18 @@ export class Connections {
     await Promise.all([this.#toServer.destroy(), this.#toProxy?.pool.destroy()]);
   }
 
-  async #forward(post: Post, { pool, authorization }: ProxyPool): Promise<Dispatcher.ResponseData> {
+  async #forward(post: Post, { url, pool, authorization }: ProxyPool): Promise<Dispatcher.ResponseData> {
     const path = this.#url.origin + post.path;
     const headers = { ...post.headers, 'proxy-authorization': authorization };
     // A proxy that does nothing but tunnel refuses one while the server is down, so a failure starts over.
     let passedOn = false;
     try {
       const response = await pool.request({ ...post, method: 'POST', path, headers });
+      const refusal = forwardingError(url, this.#url, response.statusCode);
+      if (refusal) {
+        await response.body.dump();
+        throw refusal;
+      }
       passedOn = response.statusCode < 300;
       return response;
     } finally {

@@ -42,6 +42,11 @@ test('a proxy that refuses a tunnel is sent the requests, and is asked again onl
   expect(upstream.requests[0]).toMatchObject({ path: '/v1/traces', headers: { host: expect.stringContaining(HOST) } });
 });
 
+test("a proxy's own refusal is not taken for the upstream's, which a client would not retry", async () => {
+  vi.stubEnv('HTTP_PROXY', (await startProxy(403, { forwards: false })).url);
+  await expect((await start()).post()).rejects.toThrow(/the proxy/);
+});
+
 test('loopback is reached without the proxy', async () => {
   const proxy = await startProxy();
   vi.stubEnv('HTTP_PROXY', proxy.url);
