@@ -1,13 +1,18 @@
 import { execFileSync } from 'node:child_process';
+import { realpathSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { ANTHROPIC, attributesOf, encode, failoverTurn, OPENAI, request, turn } from '../support/otlp.mjs';
 import { startServe } from '../support/process.mjs';
+import { makeStateDir } from '../support/server.ts';
 import { startTelegram } from '../support/telegram.ts';
 import { startUpstream } from '../support/upstream.ts';
 
-async function setUp() {
+async function setUp(args = [], envOf = (_url) => ({})) {
   const [upstream, telegram] = await Promise.all([startUpstream(), startTelegram({ rateLimits: false })]);
-  const serve = await startServe(['--forward', upstream.url], { env: telegram.env });
+  const serve = await startServe(['--forward', upstream.url, ...args], {
+    env: { ...telegram.env, ...envOf(upstream.url) },
+  });
   onTestFinished(async () => {
     await serve.stop('SIGKILL');
     await Promise.all([upstream.stop(), telegram.close()]);
@@ -23,10 +28,15 @@ async function setUp() {
 
 describe('fallback-alert serve', () => {
   it('says where it listens, forwards and alerts, and keeps the token to itself', async () => {
-    const { serve, upstream, telegram } = await setUp();
+    const stateDir = realpathSync(makeStateDir());
+    const { serve, upstream, telegram } = await setUp(['--state-dir', stateDir], (url) => ({
+      FALLBACK_ALERT_WEBHOOK_URL: `${url}/a,${url}/b`,
+      FALLBACK_ALERT_ALERTMANAGER_URL: url,
+    }));
     expect(serve.output()).toBe(
       `[fallback-alert] Listening on ${serve.url} (OTLP/HTTP) and ${serve.grpc} (OTLP/gRPC). ` +
-        `Forwarding to ${upstream.url}. Alerting to Telegram (${telegram.chatId}).\n`,
+        `Forwarding to ${upstream.url} with a spool in ${join(stateDir, 'spool')}. ` +
+        `Alerting to Telegram (${telegram.chatId}) and 2 webhooks and Alertmanager.\n`,
     );
     expect((await fetch(`${serve.url}/healthz`)).status).toBe(200);
   });

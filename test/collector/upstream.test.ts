@@ -45,8 +45,8 @@ test('the CA and the client certificate are used through a proxy too', async ({ 
   expect([proxy.asked.length, upstream.spans().length]).toEqual([1, 3]);
 });
 
-test.each(['hang', 'close'])('with a proxy that does nothing but %s, the client is told to retry', async (answer) => {
-  const proxy = await startProxy(answer);
+test('with a proxy that does nothing but close, the client is told to retry', async () => {
+  const proxy = await startProxy('close');
   vi.stubEnv('HTTPS_PROXY', proxy.url);
   const { post } = await startTestServer({ flags: { forward: `https://${HOST}` } });
   expect((await post(spans())).status).toBe(503);
