@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 
 const BASE = ['model', 'common'];
-const DETECTION = ['dialects', 'routes', 'assemble', 'lanes', 'detect', 'clarify'];
+const DETECTION = ['dialects', 'routes', 'assemble', 'lanes', 'clarify'];
 const PARTS = [...BASE, ...DETECTION, 'config', 'alerts', 'incidents', 'notify', 'channels', 'store', 'otlp'];
 
 /** The table in CONTRIBUTING.md. Biome forbids cycles within a folder. */
@@ -13,8 +13,7 @@ const MAY_IMPORT = {
   dialects: BASE,
   routes: BASE,
   assemble: [...BASE, 'dialects', 'routes'],
-  lanes: [...BASE, 'routes'],
-  detect: [...BASE, 'dialects', 'routes', 'clarify'],
+  lanes: [...BASE, 'routes', 'assemble'],
   clarify: [...BASE, 'dialects'],
   alerts: BASE,
   incidents: BASE,

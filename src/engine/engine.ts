@@ -1,85 +1,95 @@
+import { Assembler, type AssemblerParts } from '../assemble/assembler.ts';
+import type { Call } from '../assemble/call.ts';
 import { createChannels } from '../channels/index.ts';
+import { ClarifyJudge } from '../clarify/judge.ts';
+import { reportClarify } from '../clarify/reporter.ts';
+import { detached } from '../common/detached.ts';
 import { messageOf } from '../common/text.ts';
 import { within } from '../common/within.ts';
 import type { Config } from '../config/resolve.ts';
-import { Detector, type DetectorParts } from '../detect/detector.ts';
-import type { Sink } from '../detect/report.ts';
 import { SpanReader } from '../dialects/reader.ts';
+import { Lanes } from '../lanes/lanes.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Metric } from '../model/metric.ts';
+import type { Sink } from '../model/signal.ts';
 import type { SpanRef } from '../model/span.ts';
 import type { State } from '../model/state.ts';
 import { Alerter } from '../notify/alerter.ts';
 import { createState } from '../store/index.ts';
-import { memoryState } from '../store/memory.ts';
+import { createMemoryState } from '../store/memory.ts';
+import { atExit } from './at-exit.ts';
 import { Tally } from './tally.ts';
 
 const TICK_MS = 250;
+/** The traces and turns that one tick deals with. When many come due together, the app's own work runs in between. */
+const PER_TICK = 50;
+const NOWHERE =
+  'A finding was made, but no alert can be sent: no destination is set. Set FALLBACK_ALERT_TELEGRAM_BOT_TOKEN and ' +
+  'FALLBACK_ALERT_TELEGRAM_CHAT_ID, or another destination. `fallback-alert test` checks them.';
 
 /** What differs between the three ways in. */
-export interface WayIn extends Pick<DetectorParts, 'quickWaitMs' | 'inFlight'>, Pick<Sink, 'annotate'> {
+export interface WayIn
+  extends Pick<AssemblerParts, 'previewAfterMs' | 'inFlight' | 'setClock'>,
+    Pick<Sink, 'annotate'> {
   /** For saved traces. With a clock of its own, the way in calls `tick` itself. */
   readonly now?: () => number;
   readonly signals?: Pick<Sink, 'outcome' | 'signal'>;
-  readonly onCall?: Sink['call'];
+  readonly onCall?: (call: Call) => void;
   readonly onFinding?: Sink['finding'];
 }
 
-/** Wires detection to alerting, state and metrics. Every way in is built on this. */
+/** Wires the steps together: dialects, assembler, lanes, alerts, state and metrics. Every way in is built on this. */
 export class Engine {
   readonly reader: SpanReader;
-  readonly detector: Detector;
+  readonly assembler: Assembler;
   readonly #config: Config;
   readonly #way: WayIn;
   readonly #state: State;
+  readonly #lanes: Lanes;
   readonly #alerter: Alerter;
   readonly #tally = new Tally();
+  readonly #exitWork = (): void => this.#atExit();
+  #warnOfNowhere: boolean;
   #timer: NodeJS.Timeout | undefined;
   #stopping: Promise<void> | undefined;
 
   constructor(config: Config, way: WayIn) {
     const { log } = config;
-    for (const problem of config.problems) log.warn(problem);
+    const { now = () => Date.now() } = way;
+    for (const line of [...config.problems, ...config.warnings]) log.warn(line);
     this.#config = config;
     this.#way = way;
-    this.#state = createState(config, log);
+    const localState = createMemoryState(now);
+    const state = way.now ? localState : createState(config, log);
+    this.#state = state;
+    const channels = createChannels(config, log);
     const tally = this.#tally;
-    const alerter = new Alerter({
+    this.#alerter = new Alerter({
       settings: config,
-      channels: createChannels(config, log),
-      state: this.#state,
+      channels,
+      state,
       log,
       count: (result, count) => tally.alert(result, count),
     });
-    this.#alerter = alerter;
+    const hasDestination = channels.length > 0 || config.alertmanagerUrls.length > 0;
+    this.#warnOfNowhere = !hasDestination && !config.onFinding && !way.onFinding;
+
+    const sink = this.#createSink();
+    const lanes = new Lanes({ settings: config, state, localState, sink, log, now, onCall: way.onCall });
+    const clarify = new ClarifyJudge();
+    this.#lanes = lanes;
     this.reader = new SpanReader(config, log);
-    this.detector = new Detector({
-      settings: config,
-      state: this.#state,
-      localState: memoryState,
-      log,
-      now: way.now ?? (() => Date.now()),
-      quickWaitMs: way.quickWaitMs,
-      inFlight: way.inFlight,
+    this.assembler = new Assembler({
+      ...way,
+      now,
+      sink: lanes,
       siblingScopes: this.reader.siblingScopes,
-      sink: {
-        annotate: way.annotate,
-        outcome(call) {
-          alerter.outcome(call);
-          way.signals?.outcome(call);
-        },
-        forgotten: (sessionKey) => alerter.forgotten(sessionKey),
-        signal(signal) {
-          alerter.signal(signal);
-          way.signals?.signal(signal);
-        },
-        finding: (finding, span) => this.#onFinding(finding, span),
-        call(call) {
-          tally.call(call);
-          way.onCall?.(call);
-        },
+      onClarify(span, where) {
+        const verdict = clarify.see(span);
+        if (verdict) reportClarify(sink, verdict, where);
       },
     });
+    if (hasDestination) atExit(this.#exitWork);
   }
 
   get stopped(): boolean {
@@ -87,17 +97,18 @@ export class Engine {
   }
 
   metrics(): Metric[] {
-    return this.#tally.metrics(this.detector.trackedSessions);
+    return this.#tally.metrics(this.#lanes.tracked);
   }
 
-  /** Call after giving the detector spans. The clock runs only while something waits on it. */
-  keepTime(): void {
-    if (this.#timer || !this.detector.busy || this.stopped || this.#way.now) return;
-    this.#timer = setTimeout(() => {
+  /** Call after giving the assembler spans. The clock runs only while something waits on it. */
+  keepTime(delayMs = TICK_MS): void {
+    if (this.#timer || !this.assembler.busy || this.stopped || this.#way.now) return;
+    const tick = (): void => {
       this.#timer = undefined;
-      this.#guard(() => this.detector.tick());
-      this.keepTime();
-    }, TICK_MS).unref();
+      const isMoreDue = this.#guard(() => this.assembler.tick(PER_TICK));
+      this.keepTime(isMoreDue ? 1 : TICK_MS);
+    };
+    this.#timer = detached(() => setTimeout(tick, delayMs).unref());
   }
 
   /** Whatever goes wrong in here, the spans must pass and the app must go on. */
@@ -112,8 +123,8 @@ export class Engine {
   async flush(): Promise<void> {
     if (this.#stopping) return this.#stopping;
     this.#guard(() => {
-      this.detector.tick();
-      this.detector.hurry();
+      this.assembler.tick();
+      this.assembler.hurry();
     });
     await this.#drain((leftMs) => this.#alerter.flush(leftMs));
   }
@@ -126,7 +137,7 @@ export class Engine {
   async #stop(): Promise<void> {
     clearTimeout(this.#timer);
     // Before any await: the SDK shuts its processors down together, and markers must reach the exporter's first.
-    this.#guard(() => this.detector.finish());
+    this.#guard(() => this.assembler.finish());
     await this.#drain((leftMs) => this.#alerter.shutdown(leftMs));
     await this.#state.close();
   }
@@ -134,14 +145,47 @@ export class Engine {
   async #drain(send: (leftMs: number) => Promise<void>): Promise<void> {
     const { flushTimeoutMs } = this.#config;
     const deadlineMs = Date.now() + flushTimeoutMs;
-    if (this.#state.shared) await within(flushTimeoutMs / 2, this.#state.settled());
+    await within(flushTimeoutMs / 2, this.#state.settled());
     await send(Math.max(deadlineMs - Date.now(), 1));
+  }
+
+  /** Nothing can be sent any more, so what waits is stored for the next start, or its loss is told. */
+  #atExit(): void {
+    if (!this.stopped) this.#guard(() => this.assembler.finish());
+    const unsent: number = 0;
+    if (this.#state.saveAtExit() || unsent === 0) return;
+    this.#config.log.warn(
+      `The process exited, and ${unsent === 1 ? '1 waiting alert was' : `${unsent} waiting alerts were`} lost. ` +
+        'Await shutdown() before exiting, or set FALLBACK_ALERT_STATE_DIR to keep alerts for the next start.',
+    );
+  }
+
+  #createSink(): Sink {
+    const { annotate, signals } = this.#way;
+    return {
+      annotate,
+      finding: (finding, span) => this.#onFinding(finding, span),
+      forgotten: (sessionKey) => this.#alerter.forgotten(sessionKey),
+      outcome: (call) => {
+        this.#tally.outcome(call);
+        this.#alerter.outcome(call);
+        signals?.outcome(call);
+      },
+      signal: (signal) => {
+        this.#alerter.signal(signal);
+        signals?.signal(signal);
+      },
+    };
   }
 
   #onFinding(finding: Finding, span: SpanRef): void {
     const { onFinding, log } = this.#config;
     this.#tally.finding(finding);
     this.#way.onFinding?.(finding, span);
+    if (this.#warnOfNowhere && wouldAlert(finding, this.#config)) {
+      this.#warnOfNowhere = false;
+      log.warn(NOWHERE);
+    }
     if (!onFinding) return;
     const complain = (error: unknown): void => log.warnOnce('onFinding', `onFinding threw: ${messageOf(error)}`);
     try {
@@ -152,11 +196,19 @@ export class Engine {
     }
   }
 
-  #guard(work: () => void): void {
+  #guard<T>(work: () => T): T | undefined {
     try {
-      work();
+      return work();
     } catch (error) {
       this.failed(error);
+      return undefined;
     }
   }
+}
+
+/** A question that was simply asked and answered is a finding too, and nobody misses its alert. */
+function wouldAlert(finding: Finding, { alertOn }: Config): boolean {
+  return (
+    alertOn.has(finding.kind) && (finding.kind !== 'clarify' || finding.outcome === 'undelivered' || !!finding.fallback)
+  );
 }

@@ -1,5 +1,5 @@
-import type { Config } from '../config/resolve.ts';
-import { Arrivals } from '../detect/arrivals.ts';
+import { Batches } from '../assemble/batches.ts';
+import { type Config, OFFLINE } from '../config/resolve.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Signals } from '../model/signal.ts';
 import type { ArrivedSpan, Interest } from '../model/span.ts';
@@ -53,18 +53,13 @@ export function createReplay(
     else summary.sessionsCapped ||= !sessions.has(key);
   }
 
-  const offline = {
-    telegram: undefined,
-    webhookUrl: undefined,
-    channels: [],
-    redis: undefined,
-    stateDir: undefined,
-    onFinding: undefined,
-  };
-  const { reader, detector } = new Engine(
-    { ...config, ...offline },
+  const { reader, assembler } = new Engine(
+    { ...config, ...OFFLINE },
     {
       now: () => nowMs,
+      setClock(spanTimeMs) {
+        nowMs = spanTimeMs;
+      },
       annotate: () => {},
       signals,
       onCall({ service, session, dialect }) {
@@ -79,7 +74,7 @@ export function createReplay(
       },
     },
   );
-  const arrivals = new Arrivals(reader, detector, () => nowMs);
+  const batches = new Batches(reader, assembler, () => nowMs);
 
   function release(): void {
     windowSpans = 0;
@@ -94,15 +89,17 @@ export function createReplay(
     ingest(spans) {
       summary.spans += spans.length;
       windowSpans += spans.length;
-      nowMs = spans.at(-1)?.endMs ?? nowMs;
-      arrivals.add(spans);
+      batches.add(spans);
       if (windowSpans < WINDOW_SPANS) return;
-      detector.settle(arrivals.takeChanged());
-      detector.tick();
+      nowMs = spans.at(-1)?.endMs ?? nowMs;
+      assembler.settle();
+      nowMs = spans.at(-1)?.endMs ?? nowMs;
+      assembler.tick();
+      batches.forgetOldTraces();
       release();
     },
     finish() {
-      detector.finish(arrivals.takeChanged());
+      assembler.finish();
       release();
       return { ...summary, sessions: sessions.size };
     },

@@ -1,12 +1,12 @@
 import { LRUCache } from 'lru-cache';
+import { Batches } from '../assemble/batches.ts';
 import type { Config } from '../config/resolve.ts';
-import { Arrivals } from '../detect/arrivals.ts';
 import type { Metric } from '../model/metric.ts';
 import type { Annotation, ArrivedSpan, Interest, Marker, SpanRef } from '../model/span.ts';
 import { Engine } from './engine.ts';
 
 /** A failover's ancestors are often in the very next request, and they name its session. */
-const QUICK_WAIT_MS = 400;
+const PREVIEW_AFTER_MS = 400;
 /** Annotations kept for requests that are retried. */
 const MAX_ANNOTATIONS = 100_000;
 
@@ -23,41 +23,37 @@ export interface Stage {
   shutdown(): Promise<void>;
 }
 
-interface Given {
-  readonly traceId: string;
-  readonly annotation: Annotation;
-}
-
 /** The batch being read, whose spans can still be annotated. */
 class Batch {
   readonly annotations = new Map<number, Annotation>();
   readonly #spans: readonly ArrivedSpan[];
   /** Made on demand, since most batches need no annotation. */
-  #indexes: Map<string, number[]> | undefined;
+  #indexes: Map<string, number> | undefined;
 
   constructor(spans: readonly ArrivedSpan[]) {
     this.#spans = spans;
   }
 
-  indexOf({ traceId, spanId }: SpanRef): number | undefined {
+  indexOf(span: SpanRef): number | undefined {
     if (!this.#indexes) {
-      const indexes = new Map<string, number[]>();
-      this.#spans.forEach((span, index) => {
-        if (!span.plain && !indexes.get(span.spanId)?.push(index)) indexes.set(span.spanId, [index]);
-      });
-      this.#indexes = indexes;
+      this.#indexes = new Map();
+      for (const [index, one] of this.#spans.entries()) if (!one.plain) this.#indexes.set(keyOf(one), index);
     }
-    return this.#indexes.get(spanId)?.find((index) => this.#spans[index]?.traceId === traceId);
+    return this.#indexes.get(keyOf(span));
   }
 }
 
+/** A span id alone will not do: some senders count their spans afresh in each trace. */
+function keyOf({ traceId, spanId }: Pick<SpanRef, 'traceId' | 'spanId'>): string {
+  return traceId + spanId;
+}
+
 export function createStage(config: Config, onMarker: (marker: Marker) => void): Stage {
-  /** By span id. */
-  const given = new LRUCache<string, Given>({ maxSize: MAX_ANNOTATIONS, sizeCalculation: () => 1 });
+  const given = new LRUCache<string, Annotation>({ maxSize: MAX_ANNOTATIONS, sizeCalculation: () => 1 });
   let batch: Batch | undefined;
 
   function annotate(span: SpanRef, annotation: Annotation, orMark: boolean): void {
-    const { service, traceId, spanId, endMs, sampled } = span;
+    const { service, environment, traceId, spanId, endMs, sampled } = span;
     const index = batch?.indexOf(span);
     if (batch && index !== undefined) {
       const before = batch.annotations.get(index);
@@ -65,27 +61,27 @@ export function createStage(config: Config, onMarker: (marker: Marker) => void):
         ? { ...annotation, attributes: { ...before.attributes, ...annotation.attributes } }
         : annotation;
       batch.annotations.set(index, whole);
-      given.set(spanId, { traceId, annotation: whole });
+      given.set(keyOf(span), whole);
     } else if (orMark) {
-      onMarker({ service, traceId, spanId, endMs, sampled, attributes: annotation.attributes });
+      onMarker({ service, environment, traceId, spanId, endMs, sampled, attributes: annotation.attributes });
     }
   }
 
-  const engine = new Engine(config, { annotate, quickWaitMs: QUICK_WAIT_MS });
-  const arrivals = new Arrivals(engine.reader, engine.detector, () => Date.now());
+  const engine = new Engine(config, { annotate, previewAfterMs: PREVIEW_AFTER_MS });
+  const batches = new Batches(engine.reader, engine.assembler, () => Date.now());
 
   function ingest(spans: readonly ArrivedSpan[]): Map<number, Annotation> {
     batch = new Batch(spans);
     const { annotations } = batch;
-    const isNew = (span: ArrivedSpan, index: number): boolean => {
-      const repeat = span.plain ? undefined : given.get(span.spanId);
-      if (!repeat || repeat.traceId !== span.traceId) return true;
-      annotations.set(index, repeat.annotation);
-      return false;
-    };
     try {
-      arrivals.add(spans.filter(isNew));
-      engine.detector.settle(arrivals.takeChanged());
+      for (let index = 0; given.size > 0 && index < spans.length; index++) {
+        const span = spans[index];
+        const repeated = span && !span.plain && given.get(keyOf(span));
+        if (repeated) annotations.set(index, repeated);
+      }
+      batches.add(spans);
+      engine.assembler.settle();
+      batches.forgetOldTraces();
       engine.keepTime();
     } catch (error) {
       engine.failed(error);

@@ -1,6 +1,6 @@
 import type { TokenUsage } from './dialect.ts';
-import type { ClarifyFinding, FailureReason, FallbackFinding, Route } from './finding.ts';
-import type { SpanRef } from './span.ts';
+import type { ClarifyFinding, FailureReason, FallbackFinding, Finding, Route } from './finding.ts';
+import type { Annotation, SpanRef } from './span.ts';
 
 interface SignalBase {
   /** Names the service, environment and session, or what stands in for a session. Throttles are kept by it. */
@@ -69,4 +69,11 @@ export interface Signals {
   outcome(call: CallOutcome): void;
   /** The session's lanes were forgotten to make room, so what it has alerted can go too. */
   forgotten(sessionKey: string): void;
+}
+
+/** Where all the results of detection go. */
+export interface Sink extends Signals {
+  finding(finding: Finding, span: SpanRef): void;
+  /** Puts attributes on a span if it is passing now. With `orMark`, a marker carries them if it has gone. */
+  annotate(span: SpanRef, annotation: Annotation, orMark: boolean): void;
 }

@@ -1,54 +1,61 @@
 import { type Context, propagation, TraceFlags, trace as traceApi } from '@opentelemetry/api';
-import type { Detector, Ended } from '../detect/detector.ts';
+import { LRUCache } from 'lru-cache';
+import type { Assembler } from '../assemble/assembler.ts';
+import { spansTurn } from '../assemble/placement.ts';
+import { type EndedSpan, NONE, Trace } from '../assemble/trace.ts';
 import { firstText } from '../dialects/attributes.ts';
 import { outcomeOf } from '../dialects/failure.ts';
 import { bounded, type SpanReader } from '../dialects/reader.ts';
 import type { Facts } from '../model/facts.ts';
 import { Essentials } from './essentials.ts';
-import { hiddenField } from './hidden-field.ts';
-import { LiveNode, type NodeReader, type OpenCall } from './live-node.ts';
-import type { OpenCalls } from './open-calls.ts';
+import { LiveNode, type NodeReader } from './live-node.ts';
+import { NodeIndex } from './node-index.ts';
+import type { OpenCall, OpenCalls } from './open-calls.ts';
 import { leftoverView, type SdkSpan, SdkSpanView } from './sdk-span.ts';
 
-/** Puts traces together as the SDK makes them. Every span of the host app comes through here, so little is done. */
+/** Traces that began in another process, and have calls with no span of this process around them. */
+const MAX_ROOTLESS_TRACES = 10_000;
+
+/** Links spans as the SDK makes them, and feeds them to the assembler. Every span of the app comes here, so little is done. */
 export class LiveSpans implements NodeReader {
   readonly #reader: SpanReader;
-  readonly #detector: Detector;
+  readonly #assembler: Assembler;
   readonly #openCalls: OpenCalls;
   readonly #essentials: Essentials;
-  /** On the span's context and not the span: instrumentations wrap spans, or pass on the context alone. */
-  readonly #nodes = hiddenField<LiveNode>();
+  readonly #nodes = new NodeIndex();
+  readonly #rootless = new LRUCache<string, Trace>({ maxSize: MAX_ROOTLESS_TRACES, sizeCalculation: () => 1 });
 
-  constructor(reader: SpanReader, detector: Detector, openCalls: OpenCalls) {
+  constructor(reader: SpanReader, assembler: Assembler, openCalls: OpenCalls) {
     this.#reader = reader;
-    this.#detector = detector;
+    this.#assembler = assembler;
     this.#openCalls = openCalls;
     this.#essentials = new Essentials(reader.essentials);
   }
 
   start(span: SdkSpan, context: Context): void {
     const parent = span.parentSpanContext ?? (span.parentSpanId ? traceApi.getSpanContext(context) : undefined);
-    const node = new LiveNode(this, span, parent && this.#nodes.get(parent), !parent, context);
-    this.#nodes.set(span.spanContext(), node);
-    if (this.#essentials.mayBeCall(span)) this.#openCalls.add(node);
+    const node = new LiveNode(this, span, parent && this.#nodes.ofParent(parent), !parent, context);
+    this.#nodes.add(span.spanContext(), node);
+    if (this.#essentials.mayBeCall(span)) this.#openCalls.add(node, span, this.#traceOf(node, span));
   }
 
-  /** Returns whether the detector was told anything. A second call for one span does nothing. */
+  /** Returns whether the assembler was told anything. A second call for one span does nothing. */
   end(span: SdkSpan): boolean {
-    const node = this.#nodes.get(span.spanContext()) ?? this.#adopt(span);
+    const node = this.#nodes.ofSpan(span.spanContext()) ?? this.#adopt(span);
     if (node.state === 'ended') return false;
+    const { open, known, root } = node;
     node.state = 'ended';
-    node.known = undefined;
-    const { open } = node;
+    node.endTime = span.endTime;
     if (open) this.#openCalls.remove(open);
-    const trace = node.traceIfAny;
-    // A span that is awaited, or that ends a turn, matters whatever it holds.
-    const matters =
-      trace !== undefined && (!node.parent || trace.waiting.length > 0 || trace.sessionless !== undefined);
-    const isEssential = open !== undefined || this.#essentials.has(span);
-    const tells = isEssential || matters;
-    if (tells) this.#tell(node, span, open, isEssential);
-    else node.leftovers = span.attributes;
+    // An ancestor of a call may have been given its session just now.
+    const mayName = known !== undefined && !!root.trace?.sessionless?.length;
+    const isRead = open !== undefined || mayName || this.#essentials.has(span);
+    const tells = isRead || (node === root && root.trace !== undefined);
+    if (isRead || known?.session === undefined) {
+      node.known = undefined;
+      node.leftovers = span.attributes;
+    }
+    if (tells) this.#tell(node, span, open, isRead);
     node.span = node.context = undefined;
     return tells;
   }
@@ -60,62 +67,76 @@ export class LiveSpans implements NodeReader {
     const sessionSeen = firstText(view, this.#reader.sessionKeys);
     if (known && sessionSeen === node.sessionSeen) return known;
     node.sessionSeen = sessionSeen;
-    node.leftovers = undefined;
-    node.known = this.#read(node, view, span !== undefined && this.#essentials.has(span));
-    return node.known;
+    return this.#read(node, view);
   }
 
-  #tell(node: LiveNode, span: SdkSpan, open: OpenCall | undefined, isEssential: boolean): void {
-    const ended = endedOf(node, span);
-    const facts = this.#read(node, ended.span, isEssential);
-    node.known = facts;
-    const endsQuirks = !node.parent && !facts.call && this.#openCalls.hasQuirks;
-    if (facts.call && open && this.#openCalls.hasQuirks) {
-      this.#presumeFailed(this.#openCalls.takeFailedBefore(open), open.startMs);
-    } else if (endsQuirks) {
-      // Below a root that succeeded, an open span with no rival may be a stream that is still being read.
-      const failed = outcomeOf(ended.span) === 'failed';
-      const calls = this.#openCalls.takeUnendedIn(ended.trace, ({ rivalStartMs }) => failed || !!rivalStartMs);
-      this.#presumeFailed(calls, ended.span.endMs);
+  #tell(node: LiveNode, span: SdkSpan, open: OpenCall | undefined, isRead: boolean): void {
+    const view = new SdkSpanView(span, !node.parent);
+    const facts = isRead ? this.#read(node, view) : undefined;
+    const trace = this.#traceOf(node, span);
+    const spans = [{ span: view, facts, node, trace, sampled: isSampled(span) }];
+    const endsUnended = !node.parent && !facts?.call && this.#openCalls.hasUnended;
+    if (facts?.call && open && this.#openCalls.hasUnended) {
+      this.#presumeFailed(this.#openCalls.takeFailedBefore(open), open.startMs, spans);
+    } else if (endsUnended) {
+      // Below a root that succeeded, an open span that no other call overlapped may be a stream that is still being read.
+      const failed = outcomeOf(view) === 'failed';
+      const calls = this.#openCalls.takeUnendedIn(
+        trace,
+        ({ overlapStartMs }) => failed || overlapStartMs !== undefined,
+      );
+      this.#presumeFailed(calls, view.endMs, spans);
+      // The others hold their prompts, and no later call can be their retry.
+      this.#openCalls.takeUnendedIn(trace, () => true);
     }
-    this.#detector.take(ended, facts);
-    if (!facts.call) this.#detector.takeOther(ended);
-    if (!node.parent) this.#detector.takeRoot(ended);
-    if (ended.trace.hasNews) this.#detector.settleOne(ended.trace);
-    // They hold their prompts, and no later call can be their retry.
-    if (endsQuirks) this.#openCalls.takeUnendedIn(ended.trace, () => true);
+    this.#assembler.add(spans);
+    this.#assembler.settle();
     // The root now waits in the exporter's queue, and its calls need not wait with it.
-    if (!node.parent && ended.trace.inFlight === 0) ended.trace.forgetCalls();
+    if (trace.roots && !trace.isOpen && !this.#openCalls.hasAnyIn(trace)) {
+      trace.passed = NONE;
+      trace.sessionless = undefined;
+    }
   }
 
   /** Each is taken to have failed by the time that the next began, and the last by `byMs`. */
-  #presumeFailed(calls: readonly OpenCall[], byMs: number): void {
-    calls.forEach(({ node, rivalStartMs }, index) => {
+  #presumeFailed(calls: readonly OpenCall[], byMs: number, spans: EndedSpan[]): void {
+    const failures = calls.flatMap(({ node, trace, overlapStartMs }, index): EndedSpan[] => {
       const facts = node.facts();
-      if (!node.span || !facts?.call) return;
-      const ended = endedOf(node, node.span, rivalStartMs ?? calls[index + 1]?.startMs ?? byMs);
-      this.#detector.take(ended, { ...facts, call: { ...facts.call, outcome: 'failed', reason: 'unknown' } });
+      if (!node.span || !facts?.call) return [];
+      const span = new SdkSpanView(node.span, !node.parent, overlapStartMs ?? calls[index + 1]?.startMs ?? byMs);
+      const call = { ...facts.call, outcome: 'failed', reason: 'unknown' } as const;
+      return [{ span, facts: { ...facts, call }, node, trace, sampled: isSampled(node.span) }];
     });
-    for (const { trace } of calls) this.#detector.settleOne(trace);
+    spans.unshift(...failures);
   }
 
-  #read({ context }: LiveNode, view: SdkSpanView, offerToDialects: boolean): Facts {
-    const facts = offerToDialects ? this.#reader.read(view) : this.#reader.readContext(view);
-    const baggage = facts.session === undefined && context && propagation.getBaggage(context);
-    if (!baggage) return facts;
-    const entry = this.#reader.sessionKeys.map((key) => baggage.getEntry(key)).find((one) => one?.value);
-    return entry ? { ...facts, session: bounded(entry.value), weakSession: true } : facts;
+  #read(node: LiveNode, view: SdkSpanView): Facts {
+    const facts = this.#reader.read(view);
+    const baggage = facts.session === undefined && node.context ? propagation.getBaggage(node.context) : undefined;
+    const entry = baggage && this.#reader.sessionKeys.map((key) => baggage.getEntry(key)).find((one) => one?.value);
+    node.known = entry ? { ...facts, session: bounded(entry.value), weakSession: true } : facts;
+    node.leftovers = undefined;
+    return node.known;
+  }
+
+  /** Calls right below a parent in another process are each a local root, and only their trace id ties them together. */
+  #traceOf({ root }: LiveNode, span: SdkSpan): Trace {
+    if (root.trace) return root.trace;
+    const { traceId } = span.spanContext();
+    const isRootless = !root.isTop && (root.span === span || !spansTurn(root));
+    root.trace = (isRootless && this.#rootless.get(traceId)) || new Trace();
+    if (isRootless) this.#rootless.set(traceId, root.trace);
+    return root.trace;
   }
 
   /** For a span whose start was not passed on, as by a processor that wraps this one. */
   #adopt(span: SdkSpan): LiveNode {
     const node = new LiveNode(this, span, undefined, !span.parentSpanContext && !span.parentSpanId);
-    this.#nodes.set(span.spanContext(), node);
+    this.#nodes.add(span.spanContext(), node);
     return node;
   }
 }
 
-function endedOf(node: LiveNode, span: SdkSpan, endMs?: number): Ended & { span: SdkSpanView } {
-  const sampled = (span.spanContext().traceFlags & TraceFlags.SAMPLED) !== 0;
-  return { span: new SdkSpanView(span, !node.parent, endMs), node, trace: node.trace, sampled };
+function isSampled(span: SdkSpan): boolean {
+  return (span.spanContext().traceFlags & TraceFlags.SAMPLED) !== 0;
 }

@@ -1,27 +1,51 @@
-import { placeNode } from '../detect/placement.ts';
-import { ANCESTOR_WAIT_MS, SLACK_MS } from '../detect/times.ts';
-import type { Attempt, InFlight, Trace } from '../detect/trace.ts';
+import { holds, placeNode } from '../assemble/placement.ts';
+import { ANCESTOR_WAIT_MS } from '../assemble/times.ts';
+import { appended, type CallSpan, type InFlight, NONE, type Trace } from '../assemble/trace.ts';
+import { SLACK_MS } from '../common/clock-slack.ts';
+import { detached } from '../common/detached.ts';
 import type { Dialect } from '../model/dialect.ts';
 import { providerName, sameProvider } from '../routes/providers.ts';
-import type { LiveNode, OpenCall } from './live-node.ts';
-import { scopeOf, startOf } from './sdk-span.ts';
+import { hiddenField } from './hidden-field.ts';
+import type { LiveNode } from './live-node.ts';
+import { type SdkSpan, scopeOf, startOf } from './sdk-span.ts';
 
 /** Some spans never end. Beyond these limits the oldest is forgotten. */
 const MAX_OPEN = 2_000;
 const MAX_OPEN_MS = 3 * ANCESTOR_WAIT_MS;
+/** How many of a trace's or a session's open spans are looked at, newest first. */
+const MAX_LOOKED_AT = 32;
 /** Calls made together start in one turn of the event loop, and within this. A failure takes at least a turn. */
 const TOGETHER_MS = 50;
-/** How long after an unended call a trace of its own may still be its retry. */
+/** How long after a call a trace of its own may still be its retry. */
 const RETRY_MS = 60_000;
 
-/** The calls in flight. */
+/** A span that has started, has not ended, and may be a call. They form a list, oldest first. */
+export interface OpenCall {
+  readonly node: LiveNode;
+  readonly trace: Trace;
+  readonly startMs: number;
+  readonly loopTurn: number;
+  /** `unended`: its library never ends a failed span. `sibling`: the client's span for it will lie beside it. */
+  readonly habit: 'unended' | 'sibling' | undefined;
+  /** The start of a call made together with it. If it then never ends, that call was its retry. */
+  overlapStartMs: number | undefined;
+  /** When a turn first waited for it. */
+  awaitedAtMs: number | undefined;
+  /** Its session, once it is indexed by that. `''` is none. */
+  session: string | undefined;
+  older: OpenCall | undefined;
+  newer: OpenCall | undefined;
+}
+
+/** The calls in flight. No question to it costs more when there are many. */
 export class OpenCalls implements InFlight {
   readonly #habits = new Map<string, OpenCall['habit']>();
+  readonly #byTrace = hiddenField<OpenCall[]>();
+  /** Reading an open span's session is costly and seldom needed, so this is filled only when it is asked. */
+  readonly #bySession = new Map<string, OpenCall[]>();
+  readonly #counts = { all: 0, unended: 0, sibling: 0 };
   #oldest: OpenCall | undefined;
   #newest: OpenCall | undefined;
-  #count = 0;
-  /** Those with a habit. With none, a call's end has nothing to look through. */
-  readonly #quirky = new Set<OpenCall>();
   #loopTurn = 0;
   #countingTurn = false;
 
@@ -32,123 +56,157 @@ export class OpenCalls implements InFlight {
     }
   }
 
-  get hasQuirks(): boolean {
-    return this.#quirky.size > 0;
+  get hasUnended(): boolean {
+    return this.#counts.unended > 0;
   }
 
-  add(node: LiveNode): void {
-    const { span, trace } = node;
-    if (!span) return;
+  hasAnyIn(trace: Trace): boolean {
+    return !!this.#byTrace.get(trace)?.length;
+  }
+
+  add(node: LiveNode, span: SdkSpan, trace: Trace): void {
     const habit = this.#habits.get(scopeOf(span));
     const startMs = startOf(span);
-    while (this.#oldest && (this.#count >= MAX_OPEN || startMs - this.#oldest.startMs > MAX_OPEN_MS)) {
+    while (this.#oldest && (this.#counts.all >= MAX_OPEN || startMs - this.#oldest.startMs > MAX_OPEN_MS)) {
       this.remove(this.#oldest);
     }
     const older = this.#newest;
-    const open = {
+    const open: OpenCall = {
       node,
       trace,
       startMs,
       loopTurn: this.#loopTurn,
       habit,
-      rivalStartMs: undefined,
+      overlapStartMs: undefined,
       awaitedAtMs: undefined,
+      session: undefined,
       older,
       newer: undefined,
     };
     if (older) older.newer = open;
     else this.#oldest = open;
     this.#newest = node.open = open;
-    this.#count++;
-    trace.inFlight++;
-    if (habit) this.#quirky.add(open);
+    this.#byTrace.set(trace, appended(this.#byTrace.get(trace), open));
+    this.#counts.all++;
+    if (habit) this.#counts[habit]++;
     if (habit === 'unended') this.#countTurn();
   }
 
   remove(open: OpenCall): void {
-    const { older, newer } = open;
+    const { older, newer, session, habit } = open;
     if (older) older.newer = newer;
     else this.#oldest = newer;
     if (newer) newer.older = older;
     else this.#newest = older;
     open.older = open.newer = open.node.open = undefined;
-    this.#count--;
-    open.trace.inFlight--;
-    if (open.habit) this.#quirky.delete(open);
+    takeOut(this.#byTrace.get(open.trace), open);
+    if (session !== undefined && takeOut(this.#bySession.get(session), open) === 0) this.#bySession.delete(session);
+    this.#counts.all--;
+    if (habit) this.#counts[habit]--;
   }
 
   clear(): void {
     while (this.#oldest) this.remove(this.#oldest);
   }
 
-  awaitsOpenSpan(attempt: Attempt): boolean {
-    if (!this.hasQuirks) return false;
-    const isHere = ({ trace }: OpenCall): boolean => trace === attempt.trace;
-    return this.#hasSibling(attempt, isHere) || [...this.#quirky].some((open) => isHere(open) && !!open.rivalStartMs);
+  awaitsOpenSpan(span: CallSpan): boolean {
+    return this.#inTrace(span.trace).some((open) => open.overlapStartMs !== undefined || this.#isSibling(open, span));
   }
 
-  hasStrayTwin(attempt: Attempt): boolean {
-    return this.hasQuirks && this.#hasSibling(attempt, ({ startMs }) => attempt.startMs - startMs < RETRY_MS);
-  }
-
-  mayBeRetrying(attempt: Attempt): boolean {
-    const { trace, place } = attempt;
-    const session = place.session ?? trace.session;
-    for (let open = this.#newest; open; open = open.older) {
-      if (open.trace !== trace && (!place.parentless || open.startMs < attempt.endMs - SLACK_MS)) continue;
-      const other = isCall(open) ? placeNode(open.node) : undefined;
-      if (!other || other.agent !== place.agent || (open.trace !== trace && other.session !== session)) continue;
-      open.awaitedAtMs ??= Date.now();
-      if (Date.now() - open.awaitedAtMs < (open.habit === 'unended' ? ANCESTOR_WAIT_MS : MAX_OPEN_MS)) return true;
+  hasOutsideDuplicate(span: CallSpan): boolean {
+    if (this.#counts.sibling === 0) return false;
+    for (let open = this.#oldest; open && open.startMs <= span.startMs + SLACK_MS; open = open.newer) {
+      if (span.startMs - open.startMs < RETRY_MS && this.#isSibling(open, span)) return true;
     }
     return false;
   }
 
+  goesOnAfter({ trace, place, endMs }: CallSpan, orRetry: boolean): boolean {
+    const mayRetry = ({ node, startMs }: OpenCall): boolean =>
+      startMs >= endMs - SLACK_MS && startMs - endMs < RETRY_MS && placeNode(node).parentless !== undefined;
+    const retries =
+      orRetry && place.parentless ? this.#inSession(place.session ?? trace.session).filter(mayRetry) : NONE;
+    return [...this.#inTrace(trace), ...retries].some((open) => {
+      if (!isCall(open)) return false;
+      open.awaitedAtMs ??= Date.now();
+      return Date.now() - open.awaitedAtMs < (open.habit === 'unended' ? ANCESTOR_WAIT_MS : MAX_OPEN_MS);
+    });
+  }
+
   /** Takes the calls that, by their library's habit, must have failed before `next` began. */
   takeFailedBefore(next: OpenCall): OpenCall[] {
+    const own = this.#inTrace(next.trace);
+    // Only a call with no span of the app's around it has its retry in another trace.
+    const { root } = next.node;
+    const mayBeParentless = root.isTop && (root === next.node || root.facts()?.dialect !== 'own-keys');
+    if (own.length === 0 && !mayBeParentless) return NONE;
     const place = placeNode(next.node);
-    const mayRetryOtherTrace = place.parentless !== undefined && place.session !== undefined;
-    return this.#takeUnended((open) => {
+    const others = place.parentless && place.session !== undefined ? this.#inSession(place.session) : NONE;
+    const near = others.filter(({ trace, startMs }) => trace !== next.trace && next.startMs - startMs < RETRY_MS);
+    return this.#takeUnended([...near, ...own], (open) => {
       const gapMs = next.startMs - open.startMs;
-      const isNear = open.trace === next.trace || (mayRetryOtherTrace && gapMs < RETRY_MS);
-      if (!isNear || gapMs < 0 || isAbove(open.node, next.node)) return false;
-      const other = placeNode(open.node);
-      if (other.agent !== place.agent || (open.trace !== next.trace && other.session !== place.session)) return false;
+      if (gapMs < 0 || holds(open.node, next.node) || placeNode(open.node).agent !== place.agent) return false;
       const together = open.loopTurn === next.loopTurn && gapMs < TOGETHER_MS;
       const overlapped = this.#loopTurn !== next.loopTurn || sameProvider(providerOf(open), providerOf(next));
       if (!together || !overlapped) return true;
       // Made together, and for one provider or in flight side by side, they are most likely parallel.
       // Whether the first ever ends will tell.
-      if (!place.parentless) open.rivalStartMs ??= next.startMs;
+      if (!place.parentless) open.overlapStartMs ??= next.startMs;
       return false;
     });
   }
 
   /** Takes those of a trace's calls that match, of the libraries that leave failures unended. */
   takeUnendedIn(trace: Trace, matches: (open: OpenCall) => boolean): OpenCall[] {
-    return this.#takeUnended((open) => open.trace === trace && matches(open));
+    return this.#takeUnended(this.#byTrace.get(trace) ?? NONE, matches);
   }
 
-  #takeUnended(matches: (open: OpenCall) => boolean): OpenCall[] {
-    const taken = [...this.#quirky].filter((open) => open.habit === 'unended' && matches(open) && isCall(open));
+  #takeUnended(calls: readonly OpenCall[], matches: (open: OpenCall) => boolean): OpenCall[] {
+    const taken = calls.filter((open) => open.habit === 'unended' && matches(open) && isCall(open));
     for (const open of taken) this.remove(open);
     return taken;
   }
 
-  #hasSibling({ scope, startMs }: Attempt, matches: (open: OpenCall) => boolean): boolean {
-    if (this.#habits.get(scope) === 'sibling') return false;
-    const isSibling = (open: OpenCall): boolean => open.habit === 'sibling' && open.startMs <= startMs + SLACK_MS;
-    return [...this.#quirky].some((open) => isSibling(open) && matches(open) && isCall(open));
+  #inTrace(trace: Trace): readonly OpenCall[] {
+    return newest(this.#byTrace.get(trace));
+  }
+
+  #inSession(session = ''): readonly OpenCall[] {
+    const fresh: OpenCall[] = [];
+    for (let open = this.#newest; open && open.session === undefined; open = open.older) fresh.push(open);
+    for (const open of fresh.reverse()) {
+      open.session = placeNode(open.node).session ?? '';
+      this.#bySession.set(open.session, appended(this.#bySession.get(open.session), open));
+    }
+    return newest(this.#bySession.get(session));
+  }
+
+  #isSibling(open: OpenCall, { scope, startMs }: CallSpan): boolean {
+    if (open.habit !== 'sibling' || this.#habits.get(scope) === 'sibling') return false;
+    return open.startMs <= startMs + SLACK_MS && isCall(open);
   }
 
   #countTurn(): void {
     if (this.#countingTurn) return;
     this.#countingTurn = true;
-    setImmediate(() => {
+    const count = (): void => {
       this.#loopTurn++;
       this.#countingTurn = false;
-    }).unref();
+    };
+    detached(() => setImmediate(count).unref());
   }
+}
+
+function newest(calls: readonly OpenCall[] = NONE): readonly OpenCall[] {
+  return calls.length > MAX_LOOKED_AT ? calls.slice(-MAX_LOOKED_AT) : calls;
+}
+
+/** Returns how many are left. */
+function takeOut(calls: OpenCall[] = NONE, open: OpenCall): number {
+  if (calls.at(-1) === open) calls.pop();
+  else if (calls[0] === open) calls.shift();
+  else calls.splice(calls.indexOf(open), 1);
+  return calls.length;
 }
 
 function isCall({ node }: OpenCall): boolean {
@@ -157,8 +215,4 @@ function isCall({ node }: OpenCall): boolean {
 
 function providerOf({ node }: OpenCall): string {
   return providerName(node.facts()?.call?.provider);
-}
-
-function isAbove(ancestor: LiveNode, node: LiveNode | undefined): boolean {
-  return node !== undefined && (node.parent === ancestor || isAbove(ancestor, node.parent));
 }

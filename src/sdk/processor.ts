@@ -10,7 +10,7 @@ import { OpenCalls } from './open-calls.ts';
 import type { SdkSpan } from './sdk-span.ts';
 
 /** How long a failover waits for a framework's span around the call, which usually ends within a millisecond. */
-const QUICK_WAIT_MS = 250;
+const PREVIEW_AFTER_MS = 250;
 /** Looking up the global meter provider is too slow for every call. */
 const METER_CHECK_EVERY = 32;
 
@@ -34,11 +34,11 @@ export class FallbackAlertProcessor {
     const engine = new Engine(config, {
       annotate: (span, annotation, orMark) => annotator.annotate(span, annotation, orMark),
       inFlight: openCalls,
-      quickWaitMs: QUICK_WAIT_MS,
+      previewAfterMs: PREVIEW_AFTER_MS,
     });
     this.#engine = engine;
     this.#annotator = annotator;
-    this.#spans = new LiveSpans(engine.reader, engine.detector, openCalls);
+    this.#spans = new LiveSpans(engine.reader, engine.assembler, openCalls);
     this.#meters = new Meters(() => engine.metrics(), config.meterProvider);
   }
 
@@ -76,11 +76,13 @@ export class FallbackAlertProcessor {
 
   /** Sends the alerts that are due, within `flushTimeoutMs`. Await it before a serverless function returns. */
   forceFlush(): Promise<void> {
+    this.#meters.release();
     return this.#engine.flush();
   }
 
   /** Also settles open turns and summaries. Calling it again is safe. */
   shutdown(): Promise<void> {
+    this.#meters.release();
     this.#openCalls.clear();
     return this.#engine.shutdown();
   }

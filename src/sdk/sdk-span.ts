@@ -28,7 +28,7 @@ interface SdkResource {
 
 const STATUSES = ['unset', 'ok', 'error'] as const;
 
-const toMs = (time: HrTime): number => time[0] * 1e3 + time[1] / 1e6;
+export const toMs = (time: HrTime): number => time[0] * 1e3 + time[1] / 1e6;
 
 export function startOf(span: SdkSpan): number {
   return toMs(span.startTime);

@@ -48,9 +48,9 @@ test('a verdict waits for the root that names the session, and comes as a marker
 
 test('it waits no longer than ten minutes', async () => {
   const { stage, turn, findings } = start();
-  stage.ingest((await turn('s1', GPT, CLAUDE)).slice(0, 2));
+  stage.ingest((await turn('s1', [GPT, { answeredAs: 'claude-sonnet-4-5' }])).slice(0, 1));
   await vi.advanceTimersByTimeAsync(10 * MINUTE + 1_000);
-  expect(findings).toMatchObject([{ kind: 'switch' }]);
+  expect(findings).toMatchObject([{ kind: 'reroute' }]);
 });
 
 test('a failover within a trace is annotated as it passes and alerts within a second, once, and its session recovers', async () => {
@@ -106,14 +106,14 @@ test('calls that trail their root are still one turn', async () => {
   expect(findings).toMatchObject([{ kind: 'exhausted' }]);
 });
 
-test('a failover that arrives after its session’s later turns is still told, and moves nothing', async () => {
+test('a failover that arrives after its session’s later turns is told with its recovery', async () => {
   const { stage, turn, findings } = start();
   const late = await turn('s1', ...failover);
   await vi.advanceTimersByTimeAsync(MINUTE);
   stage.ingest(await turn('s1', GPT));
   stage.ingest(late);
   stage.ingest(await turn('s1', GPT));
-  expect(findings).toMatchObject([{ kind: 'failover', session: 's1' }]);
+  expect(findings).toMatchObject([{ kind: 'failover', session: 's1' }, { kind: 'recovery' }]);
 });
 
 test('a reroute that arrives after its session’s later turns is still told', async () => {
@@ -122,12 +122,12 @@ test('a reroute that arrives after its session’s later turns is still told', a
   await vi.advanceTimersByTimeAsync(MINUTE);
   stage.ingest(await turn('s1', GPT));
   stage.ingest(late);
-  expect(findings).toMatchObject([{ kind: 'reroute', session: 's1' }]);
+  expect(findings).toMatchObject([{ kind: 'reroute', session: 's1' }, { kind: 'recovery' }]);
 });
 
 test('spans that name one another as parents are judged all the same', async () => {
   const { stage, turn, findings } = start();
-  const [first, second, root] = await turn('s1', GPT, CLAUDE);
+  const [first, second, root] = await turn('s1', ...failover);
   stage.ingest([first, second, Object.assign(root, { parentId: root.spanId, isLocalRoot: false })]);
-  expect(findings).toMatchObject([{ kind: 'switch', session: 's1' }]);
+  expect(findings).toMatchObject([{ kind: 'failover', session: 's1' }]);
 });

@@ -20,12 +20,13 @@ async function isCollected(ref) {
 test.each([
   ['a library that never ends failed spans', scope, 'failover'],
   ['any other library', 'app', 'switch'],
-])('after an open span of %s (%s), another provider is a %s', (_, scope, kind) => {
+])('after an open span of %s (%s), another provider is a %s', async (_, scope, kind) => {
   const app = startApp();
   app.turn('s1', GPT);
   const parent = app.start('turn', { 'session.id': 's1' });
   app.startCall(GPT, { parent, scope });
   app.call(CLAUDE, { parent });
+  await app.processor.shutdown();
   expect(app.told()).toEqual([`${kind} gpt-4o>claude-sonnet-4-5`]);
 });
 

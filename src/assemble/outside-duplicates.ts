@@ -1,4 +1,4 @@
-import type { Attempt, InFlight } from './trace.ts';
+import type { CallSpan, InFlight } from './trace.ts';
 
 const MAX_NOTES = 10_000;
 const MINUTE_MS = 60_000;
@@ -8,7 +8,7 @@ const MINUTE_MS = 60_000;
  * around the two, or with the framework's spans made on a shared queue, it is in another trace and has no session. It
  * would tell every failover a second time.
  */
-export class StrayTwins {
+export class OutsideDuplicates {
   readonly #frameworkScopes: ReadonlySet<string>;
   readonly #inFlight: InFlight | undefined;
   /** The models that each service has called through such a framework, with the minute of each call. */
@@ -19,21 +19,21 @@ export class StrayTwins {
     this.#frameworkScopes = frameworkScopes;
   }
 
-  note(attempt: Attempt): void {
-    if (!this.#frameworkScopes.has(attempt.scope)) return;
+  note(span: CallSpan): void {
+    if (!this.#frameworkScopes.has(span.scope)) return;
     if (this.#models.size >= MAX_NOTES) this.#models.clear();
-    this.#models.add(keyOf(attempt, 0));
+    this.#models.add(keyOf(span, 0));
   }
 
-  has(attempt: Attempt): boolean {
-    const { place, scope, trace } = attempt;
+  has(span: CallSpan): boolean {
+    const { place, scope, trace } = span;
     if ((place.session ?? trace.session) !== undefined || this.#frameworkScopes.has(scope)) return false;
-    if (this.#models.size > 0 && [-1, 0, 1].some((minutes) => this.#models.has(keyOf(attempt, minutes)))) return true;
+    if (this.#models.size > 0 && [-1, 0, 1].some((minutes) => this.#models.has(keyOf(span, minutes)))) return true;
     // A model's first call ends before the framework's span has named it.
-    return place.parentless !== undefined && this.#inFlight?.hasStrayTwin(attempt) === true;
+    return place.parentless !== undefined && this.#inFlight?.hasOutsideDuplicate(span) === true;
   }
 }
 
-function keyOf({ service, call, endMs }: Attempt, minutes: number): string {
+function keyOf({ service, call, endMs }: CallSpan, minutes: number): string {
   return `${service}\n${call.requestModel}\n${Math.floor(endMs / MINUTE_MS) + minutes}`;
 }

@@ -3,8 +3,10 @@ import { type SpanNode, Trace } from './trace.ts';
 
 const MAX_SPANS = 10_000;
 
-class ArrivedNode implements SpanNode {
+class BatchNode implements SpanNode {
   parent: SpanNode | undefined;
+  caller: SpanNode | undefined;
+  endMs: number | undefined;
   state: SpanNode['state'] = 'missing';
   isTop = false;
   known: Facts | undefined;
@@ -15,19 +17,20 @@ class ArrivedNode implements SpanNode {
 }
 
 /** A trace whose spans are known by their ids, and come in any order. */
-export class ArrivedTrace extends Trace {
-  readonly #nodes = new Map<string, ArrivedNode>();
+export class BatchTrace extends Trace {
+  readonly #nodes = new Map<string, BatchNode>();
   #missing = 0;
   /** Spans that say nothing, as ids and parent ids by turns. Most are nobody's ancestor, and never get a node. */
   #unlinked: string[] | undefined;
 
   /** The node of a span that has come, or `undefined` if it has come before. */
-  arrive(spanId: string, parentId: string | undefined): ArrivedNode | undefined {
+  arrive(spanId: string, parentId: string | undefined, isLocalRoot = false): BatchNode | undefined {
     const node = this.#node(spanId);
     if (node.state === 'ended') return undefined;
     node.state = 'ended';
     this.#missing--;
-    if (parentId !== undefined) node.parent = this.#node(parentId);
+    node.isTop = parentId === undefined;
+    if (parentId !== undefined) node[isLocalRoot ? 'caller' : 'parent'] = this.#node(parentId);
     return node;
   }
 
@@ -48,11 +51,11 @@ export class ArrivedTrace extends Trace {
   }
 
   /** Made as `missing` if only the span's children have come. */
-  #node(spanId: string): ArrivedNode {
+  #node(spanId: string): BatchNode {
     let node = this.#nodes.get(spanId);
     if (!node) {
       if (this.#nodes.size >= MAX_SPANS) this.#forgetOlderHalf();
-      node = new ArrivedNode();
+      node = new BatchNode();
       this.#nodes.set(spanId, node);
       this.#missing++;
     }

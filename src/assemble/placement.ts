@@ -1,18 +1,21 @@
+import { SLACK_MS } from '../common/clock-slack.ts';
 import type { Facts } from '../model/facts.ts';
-import { SLACK_MS } from './times.ts';
-import type { Attempt, Placement, Root, SpanNode } from './trace.ts';
+import type { CallSpan, Placement, Root, SpanNode } from './trace.ts';
 
 /** Deeper ancestors are not read. It also ends a walk through spans that name one another as parents. */
-const MAX_DEPTH = 256;
+export const MAX_DEPTH = 256;
 
 function emptyPlacement(): Placement {
   return {
     session: undefined,
     agent: undefined,
     platform: undefined,
+    primary: undefined,
     wanted: undefined,
     enclosing: undefined,
-    parentless: 'bare',
+    gap: undefined,
+    top: undefined,
+    parentless: undefined,
     inRequest: false,
     waits: false,
   };
@@ -27,29 +30,34 @@ export function placeNode(start: SpanNode, root?: SpanNode): Placement {
   let weakSession: string | undefined;
   /** No agent or step lies between the start and this node. */
   let near = true;
+  let inStep = false;
   let ownAgent: string | undefined;
   let node: SpanNode | undefined = start;
   for (let depth = 0; node && depth < MAX_DEPTH; depth++) {
     if (node.state === 'missing') {
       const needsParent = depth === 1 && start.facts()?.call?.needsParent;
       place.waits ||= place.session === undefined || place.agent === undefined || needsParent === true;
-      place.parentless = undefined;
+      place.gap ??= node;
       // Whatever is missing, the root is above it.
       [node, root, near] = [root, undefined, false];
       continue;
     }
     const facts: Facts | undefined = node.facts(place.session === undefined);
-    if (depth > 0 && place.parentless)
-      place.parentless = facts?.call || facts?.role === 'wrapper' ? 'wrapped' : undefined;
-    if (!node.parent && !node.isTop) place.parentless = undefined;
     if (facts) {
       if (facts.weakSession) weakSession ??= facts.session;
       else place.session ??= facts.session;
       place.platform ??= facts.platform;
+      // A tool has a model of its own, whichever one the user picked for the conversation.
+      if (!inStep) place.primary ??= facts.primary;
+      inStep ||= facts.role === 'step' && place.agent !== undefined;
       place.inRequest ||= facts.role === 'request';
       if (depth === 0) ownAgent = facts.agent;
       if (near && depth > 0) near = readNear(place, node, facts, ownAgent);
       place.agent ??= agentOf(place, node, facts);
+    }
+    if (!node.parent && !place.gap) {
+      place.top = node;
+      if (node.isTop && !place.inRequest && isLibrarys(facts)) place.parentless = depth === 0 ? 'bare' : 'wrapped';
     }
     node = node.parent;
   }
@@ -57,8 +65,18 @@ export function placeNode(start: SpanNode, root?: SpanNode): Placement {
   return place;
 }
 
+/**
+ * Whether a local root is the span around a turn. Below a parent in another process, a call or its wrapper is not: the
+ * turn is that parent's, and more calls may follow.
+ */
+export function spansTurn(root: SpanNode): boolean {
+  if (root.isTop) return true;
+  const facts = root.facts();
+  return facts?.role === 'request' || !(facts?.call || facts?.role === 'wrapper');
+}
+
 /** The ended root that a call belongs to. Another service's, or an earlier request's to the same service, is not it. */
-export function rootOf({ trace, service, startMs }: Attempt): Root | undefined {
+export function rootOf({ trace, service, startMs }: CallSpan): Root | undefined {
   if (!trace.roots) return undefined;
   let top: Root | undefined;
   for (let index = trace.roots.length - 1; index >= 0; index--) {
@@ -68,6 +86,17 @@ export function rootOf({ trace, service, startMs }: Attempt): Root | undefined {
     if (root.node.isTop) top = root;
   }
   return top;
+}
+
+/** Whether `ancestor` is `node`, or above it. */
+export function holds(ancestor: SpanNode, node: SpanNode | undefined): boolean {
+  for (let depth = 0; node && depth < MAX_DEPTH; depth++, node = node.parent) if (node === ancestor) return true;
+  return false;
+}
+
+/** A span that a library makes for one request to a model or an agent. The app's retry would be another such span. */
+function isLibrarys(facts: Facts | undefined): boolean {
+  return !!facts && (!!facts.call || facts.role === 'wrapper' || (facts.agent !== undefined && facts.role !== 'step'));
 }
 
 /** Notes what holds only within one agent. Returns whether the ancestors above are still within it. */

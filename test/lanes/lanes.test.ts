@@ -80,8 +80,21 @@ describe('failover', () => {
     expect(told(turns)).toEqual(['reroute gpt-4o>claude-sonnet-4-5', 'failover claude-sonnet-4-5>gpt-4o']);
   });
 
-  test('is not claimed after an abort', () => {
-    expect(told([[failing(GPT, 'The operation was aborted'), CLAUDE]])).toEqual(['switch gpt-4o>claude-sonnet-4-5']);
+  test.each([
+    [0, { kind: 'failover', reason: 'timeout' }],
+    [10_000, { kind: 'switch' }],
+  ])('with another route %i ms after an abort in the same turn is %j', (pauseMs, finding) => {
+    const app = startApp();
+    const parent = app.start('turn', { 'session.id': 's1' });
+    app.call(GPT, { parent, fails: 'The operation was aborted' });
+    app.tick(pauseMs);
+    app.call(CLAUDE, { parent });
+    app.end(parent);
+    expect(app.findings).toMatchObject([finding]);
+  });
+
+  test('is not claimed for the turn after an abort', () => {
+    expect(told([[failing(GPT, 'The operation was aborted')], [CLAUDE]])).toEqual(['switch gpt-4o>claude-sonnet-4-5']);
   });
 
   test('is not undone by a slow answer from before it', () => {
@@ -312,10 +325,11 @@ describe('lanes', () => {
       'a parent that has already ended',
       (app, route) => app.call(route, { parent: app.end(app.start('request', { session_id: 's1' })) }),
     ],
-  ])('the session may come from %s', (_, request) => {
+  ])('the session may come from %s', async (_, request) => {
     const app = startApp();
     request(app, GPT);
     request(app, CLAUDE);
+    await vi.advanceTimersByTimeAsync(11_000);
     expect(app.findings).toMatchObject([{ kind: 'switch', session: 's1' }]);
   });
 
@@ -397,6 +411,7 @@ describe('the user’s own words', () => {
     });
     const ask = (role, vendor, engine, fails) =>
       app.end(app.start('ask', { chat: 7, role, vendor, engine }), { fails });
+    ask('critic', 'other', 'aurora-1');
     ask('main', 'acme', 'zephyr-9', 503);
     ask('critic', 'other', 'aurora-1');
     ask('main', 'globex', 'aurora-2');

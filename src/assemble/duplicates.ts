@@ -1,44 +1,47 @@
+import { SLACK_MS } from '../common/clock-slack.ts';
 import type { CallFacts } from '../model/dialect.ts';
 import { alikeModels } from '../routes/model-names.ts';
 import { providerName, sameProvider } from '../routes/providers.ts';
-import { byEnd, SLACK_MS } from './times.ts';
-import type { Attempt } from './trace.ts';
+import { byEnd } from './times.ts';
+import type { CallSpan } from './trace.ts';
 
 /**
- * Of a trace's waiting attempts, returns those that are calls. One request often has several spans: a framework's around
+ * Of a trace's waiting call spans, returns those that are calls. One request often has several spans: a framework's around
  * a client's, or beside it. The outer one stays, since it knows the session and agent, and it takes over what only the
  * inner ones know. Where the inner ones are a series of attempts, the outer one stands for the last.
  */
-export function withoutDuplicates(waiting: readonly Attempt[], judged: readonly Attempt[]): Attempt[] {
-  const dropped = new Set<Attempt>();
+export function withoutDuplicates(waiting: CallSpan[], passed: readonly CallSpan[]): CallSpan[] {
+  const scope = waiting[0]?.scope;
+  const standsAlone = (span: CallSpan): boolean => span.scope === scope && !span.place.enclosing;
+  if (waiting.every(standsAlone) && passed.every(standsAlone)) return waiting;
+  const dropped = new Set<CallSpan>();
   // Nested spans first, so that what is left of them can meet a sibling.
   for (const covers of [encloses, liesBeside]) {
     for (const outer of waiting) {
       if (dropped.has(outer) || outer.place.waits) continue;
-      const inners = [...judged, ...waiting].filter((inner) => !dropped.has(inner) && covers(outer, inner));
+      const inners = [...passed, ...waiting].filter((inner) => !dropped.has(inner) && covers(outer, inner));
       if (inners.length > 0) absorb(outer, inners.sort(byEnd), dropped);
     }
     for (const inner of waiting) {
-      if (!dropped.has(inner) && judged.some((outer) => covers(outer, inner))) dropped.add(inner);
+      if (!dropped.has(inner) && passed.some((outer) => covers(outer, inner))) dropped.add(inner);
     }
   }
-  return waiting.filter((attempt) => !dropped.has(attempt));
+  return waiting.filter((span) => !dropped.has(span));
 }
 
-function absorb(outer: Attempt, inners: Attempt[], dropped: Set<Attempt>): void {
+function absorb(outer: CallSpan, inners: CallSpan[], dropped: Set<CallSpan>): void {
   const last = inners.findLast((inner) => modelOf(inner.call) !== undefined);
-  const isTwin = last !== undefined && !(last.call.outcome === 'failed' && outer.call.outcome === 'answered');
-  if (isTwin && last.judged) {
+  const isDuplicate = last !== undefined && !(last.call.outcome === 'failed' && outer.call.outcome === 'answered');
+  if (isDuplicate && last.passed) {
     dropped.add(outer);
     return;
   }
   const isSeries = inners.some((inner) => !sameRequest(inner.call, last?.call) || !asksAlike(inner.call, outer.call));
   for (const inner of inners) {
-    const repeatsLast = isTwin && modelOf(inner.call) !== undefined && sameRequest(inner.call, last.call);
+    const repeatsLast = isDuplicate && modelOf(inner.call) !== undefined && sameRequest(inner.call, last.call);
     if (repeatsLast && inner.call.outcome === last.call.outcome) {
       dropped.add(inner);
-      outer.marked ??= inner.marked;
-      outer.reported ??= inner.reported;
+      outer.duplicates = [...outer.duplicates, inner, ...inner.duplicates];
       continue;
     }
     inner.place = outer.place;
@@ -48,7 +51,8 @@ function absorb(outer: Attempt, inners: Attempt[], dropped: Set<Attempt>): void 
     outer.startMs = Math.max(outer.startMs, Math.min(inner.endMs, outer.endMs));
     outer.call = { ...outer.call, after: undefined };
   }
-  if (isTwin)
+  if (isDuplicate) outer.place.primary ??= last.place.primary;
+  if (isDuplicate)
     outer.call = merge(
       outer.call,
       inners.filter((inner) => dropped.has(inner)),
@@ -56,9 +60,9 @@ function absorb(outer: Attempt, inners: Attempt[], dropped: Set<Attempt>): void 
     );
 }
 
-function merge(outer: CallFacts, twins: readonly Attempt[], isSeries: boolean): CallFacts {
+function merge(outer: CallFacts, duplicates: readonly CallSpan[], isSeries: boolean): CallFacts {
   const inner = <Key extends keyof CallFacts>(key: Key): CallFacts[Key] | undefined =>
-    twins.findLast(({ call }) => call[key] !== undefined)?.call[key];
+    duplicates.findLast(({ call }) => call[key] !== undefined)?.call[key];
   const reason = inner('reason');
   return {
     ...outer,
@@ -72,18 +76,21 @@ function merge(outer: CallFacts, twins: readonly Attempt[], isSeries: boolean): 
     port: inner('port') ?? outer.port,
     reason: reason === undefined || reason === 'unknown' ? (outer.reason ?? reason) : reason,
     finishReason: outer.finishReason ?? inner('finishReason'),
+    usage: outer.usage ?? inner('usage'),
+    costUsd: outer.costUsd ?? inner('costUsd'),
+    oneLoop: outer.oneLoop ?? inner('oneLoop'),
   };
 }
 
-function encloses(outer: Attempt, inner: Attempt): boolean {
+function encloses(outer: CallSpan, inner: CallSpan): boolean {
   if (inner.place.enclosing !== outer.node || !sameWork(outer, inner)) return false;
   // A gateway's request span may end on the first failure, and the retry that answers comes below it afterwards.
   return !(outer.call.outcome === 'failed' && inner.call.outcome === 'answered' && inner.endMs > outer.endMs);
 }
 
 /** Two libraries' spans for one model, one within the other's time. */
-function liesBeside(outer: Attempt, inner: Attempt): boolean {
-  if (outer.scope === inner.scope || outer.service !== inner.service) return false;
+function liesBeside(outer: CallSpan, inner: CallSpan): boolean {
+  if (outer.isFolded || inner.isFolded || outer.scope === inner.scope || outer.service !== inner.service) return false;
   const overlap = Math.min(outer.endMs, inner.endMs) - Math.max(outer.startMs, inner.startMs);
   const within =
     overlap > 1 && overlap >= (inner.endMs - inner.startMs) / 2 && outer.startMs <= inner.startMs + SLACK_MS;
@@ -93,16 +100,16 @@ function liesBeside(outer: Attempt, inner: Attempt): boolean {
 }
 
 /** Of two spans that began together, the framework's is the one that names the session, or else began first. */
-function outranks(a: Attempt, b: Attempt): boolean {
-  const knows = (attempt: Attempt): number => Number(attempt.node.facts()?.session !== undefined);
+function outranks(a: CallSpan, b: CallSpan): boolean {
+  const knows = (span: CallSpan): number => Number(span.node.facts()?.session !== undefined);
   return (knows(a) - knows(b) || b.startMs - a.startMs || a.endMs - b.endMs || a.scope.localeCompare(b.scope)) > 0;
 }
 
-function nested(a: Attempt, b: Attempt): boolean {
+function nested(a: CallSpan, b: CallSpan): boolean {
   return a.place.enclosing === b.node || b.place.enclosing === a.node;
 }
 
-function sameWork(outer: Attempt, inner: Attempt): boolean {
+function sameWork(outer: CallSpan, inner: CallSpan): boolean {
   return inner.call.work === undefined || inner.call.work === (outer.call.work ?? 'text');
 }
 
@@ -115,7 +122,7 @@ function asksAlike(a: CallFacts, b: CallFacts): boolean {
   return a.requestModel === undefined || b.requestModel === undefined || alikeModels(a.requestModel, b.requestModel);
 }
 
-function sameRequest(a: CallFacts, b: CallFacts | undefined): boolean {
+export function sameRequest(a: CallFacts, b: CallFacts | undefined): boolean {
   if (!b) return true;
   const sameServer = !a.address || !b.address || (a.address === b.address && a.port === b.port);
   return sameServer && asksAlike(a, b) && sameProvider(providerName(a.provider), providerName(b.provider));

@@ -1,0 +1,259 @@
+import { SLACK_MS } from '../common/clock-slack.ts';
+import { CLARIFY_SPAN_NAMES, isClarifySend } from '../dialects/clarify.ts';
+import { bounded } from '../dialects/reader.ts';
+import type { CallFacts } from '../model/dialect.ts';
+import type { SpanRef, SpanView } from '../model/span.ts';
+import { RouteCache } from '../routes/route-cache.ts';
+import type { CallSink } from './call.ts';
+import { Causes } from './causes.ts';
+import { Gateways } from './gateways.ts';
+import { OutsideDuplicates } from './outside-duplicates.ts';
+import { placeNode, spansTurn, UNPLACED } from './placement.ts';
+import { callsToPreview } from './preview.ts';
+import { byEnd } from './times.ts';
+import { isUnanswered, toCall } from './to-call.ts';
+import { appended, type CallSpan, type EndedSpan, type InFlight, NONE, type Root, type Trace } from './trace.ts';
+import { Turns } from './turns.ts';
+import { WaitingRoom } from './waiting-room.ts';
+
+/** How many of a trace's latest calls and roots are remembered. */
+const MAX_REMEMBERED = 16;
+/** How many of its calls are handed over again when its session turns up late. */
+const MAX_SESSIONLESS = 64;
+
+export interface AssemblerParts {
+  readonly sink: CallSink;
+  /** Takes each clarify span, with the session and platform of its ancestors. A question's sends come before it. */
+  readonly onClarify: (span: SpanView, where: SpanRef & { session?: string; platform?: string }) => void;
+  readonly now: () => number;
+  /** For saved traces: moves the clock to the end of each span as its turn comes. */
+  readonly setClock?: (nowMs: number) => void;
+  /** How long a failover waits for the spans that name its session. Absent: as long as any call. */
+  readonly previewAfterMs?: number;
+  readonly inFlight?: InFlight;
+  readonly siblingScopes: ReadonlySet<string>;
+}
+
+/** The end of a root, as a step among the calls. */
+interface RootEnd {
+  readonly trace: Trace;
+  readonly root: Root;
+  startMs: number;
+  endMs: number;
+}
+
+type Step = CallSpan | RootEnd;
+
+/** Makes calls and turn ends of ended spans, whichever way they came in. It has no timer: its owner calls `tick`. */
+export class Assembler {
+  readonly #parts: AssemblerParts;
+  readonly #routes = new RouteCache();
+  readonly #causes = new Causes();
+  readonly #gateways = new Gateways();
+  readonly #turns: Turns;
+  readonly #room: WaitingRoom;
+  readonly #outside: OutsideDuplicates;
+  /** The traces with news since the last `settle`. */
+  #changed: Trace[] = NONE;
+
+  constructor(parts: AssemblerParts) {
+    this.#parts = parts;
+    this.#outside = new OutsideDuplicates(parts.siblingScopes, parts.inFlight);
+    this.#room = new WaitingRoom(parts.now, this.#gateways, parts.inFlight);
+    this.#turns = new Turns(parts.sink, parts.now, parts.inFlight);
+  }
+
+  /** Something waits on the clock. */
+  get busy(): boolean {
+    return this.#room.traces.size > 0 || this.#turns.watched > 0;
+  }
+
+  /** Takes in spans that are linked already. `touched` are traces that gained an ancestor which says nothing itself. */
+  add(spans: readonly EndedSpan[], touched: Iterable<Trace> = NONE): void {
+    let clarify: EndedSpan[] = NONE;
+    for (const ended of spans) {
+      const { span, facts, node, trace } = ended;
+      if (facts?.session !== undefined && !facts.weakSession) trace.noteSession(facts.session);
+      if (facts?.cause) this.#causes.add(serviceOf(span), span.startMs, facts.cause);
+      if (facts?.call) this.#addCall(ended, facts.dialect, facts.call);
+      else if (facts && CLARIFY_SPAN_NAMES.includes(span.name)) clarify = appended(clarify, ended);
+      if (node.parent ? this.#isMisplacedRoot(ended) : spansTurn(node)) {
+        const root = { node, service: serviceOf(span), startMs: span.startMs, endMs: span.endMs, passed: false };
+        trace.roots = appended(trace.roots, root, MAX_REMEMBERED);
+      }
+      this.#list(trace);
+    }
+    for (const trace of touched) this.#list(trace);
+    if (clarify.length > 1) clarify.sort((a, b) => Number(isClarifySend(b.span)) - Number(isClarifySend(a.span)));
+    for (const { span, node, trace, sampled } of clarify) {
+      const { session = trace.session, platform } = placeNode(node);
+      const { traceId, spanId, endMs } = span;
+      const [service, environment] = [serviceOf(span), bounded(span.environment)];
+      this.#parts.onClarify(span, { service, environment, traceId, spanId, endMs, sampled, session, platform });
+    }
+  }
+
+  /** Hands over what has become ready, in the order that it happened. */
+  settle(): void {
+    const changed = this.#changed;
+    this.#changed = NONE;
+    if (changed.length > 0) this.#settle(changed, false);
+  }
+
+  /** Does what has come due, for at most `limit` traces and as many turns. Returns whether more is due. */
+  tick(limit = Number.POSITIVE_INFINITY): boolean {
+    const due = this.#room.due(limit);
+    this.#settle(due, false);
+    return this.#turns.endDue(limit) || due.length >= limit;
+  }
+
+  /** Reports the failovers that were only waiting a moment for their session's name. */
+  hurry(): void {
+    for (const trace of this.#room.traces) {
+      if (trace.waiting.some(({ overdueAtMs }) => overdueAtMs !== undefined)) this.#preview(trace, 0, true);
+    }
+  }
+
+  /** No more spans will come: hands over all that waits, and ends every turn. */
+  finish(): void {
+    this.#settle(new Set([...this.#room.traces, ...this.#changed.splice(0)]), true);
+    this.#turns.endAll();
+  }
+
+  #list(trace: Trace): void {
+    if (trace.listed || !trace.hasNews) return;
+    trace.listed = true;
+    this.#changed = appended(this.#changed, trace);
+  }
+
+  #addCall({ span, node, trace, sampled }: EndedSpan, dialect: string, call: CallFacts): void {
+    const callSpan: CallSpan = {
+      service: serviceOf(span),
+      environment: bounded(span.environment),
+      traceId: span.traceId,
+      spanId: span.spanId,
+      sampled,
+      startMs: span.startMs,
+      endMs: span.endMs,
+      node,
+      trace,
+      scope: span.scope,
+      dialect,
+      call,
+      place: UNPLACED,
+      duplicates: NONE,
+      waitUntilMs: undefined,
+      overdueAtMs: undefined,
+      isFolded: false,
+      passed: false,
+    };
+    trace.waiting = appended(trace.waiting, callSpan);
+    this.#outside.note(callSpan);
+  }
+
+  #settle(traces: Iterable<Trace>, force: boolean): void {
+    const { setClock } = this.#parts;
+    const steps: Step[] = [];
+    for (const trace of traces) this.#gather(trace, force, steps);
+    if (this.#room.traces.size > 0) {
+      for (const trace of this.#room.pushedOut(steps.filter((step) => 'call' in step)))
+        this.#gather(trace, true, steps);
+    }
+    if (steps.length > 1) steps.sort(byEnd);
+    for (const step of steps) {
+      if (setClock) {
+        setClock(step.endMs);
+        this.#turns.endDue(Number.POSITIVE_INFINITY);
+      }
+      if ('call' in step) this.#pass(step);
+      else this.#turns.rootEnded(step.trace, step.root);
+    }
+    for (const { trace } of steps) trace.ready = NONE;
+  }
+
+  #gather(trace: Trace, force: boolean, steps: Step[]): void {
+    const { previewAfterMs } = this.#parts;
+    trace.listed = false;
+    let ready = this.#room.release(trace, force);
+    if (trace.sessionless) {
+      for (const { place } of ready) if (place.session !== undefined) trace.noteSession(place.session);
+      if (trace.session !== undefined) ready = [...trace.sessionless.splice(0), ...ready];
+    }
+    trace.ready = ready;
+    for (const span of ready) steps.push(span);
+    if (trace.waiting.length > 0) {
+      if (previewAfterMs !== undefined) this.#preview(trace, previewAfterMs, false);
+      return;
+    }
+    for (const root of trace.roots ?? NONE) {
+      if (root.passed) continue;
+      if (ready.length > 0 || trace.turns.length > 0) steps.push(rootEnd(trace, root, ready));
+      else root.passed = true;
+    }
+  }
+
+  #pass(span: CallSpan): void {
+    const { trace, place, startMs } = span;
+    if (this.#outside.has(span)) {
+      span.passed = true;
+      return;
+    }
+    const isMisplaced = startMs > (place.top?.endMs ?? startMs) && this.#parts.siblingScopes.has(span.scope);
+    const turn = this.#turns.of(span, isMisplaced);
+    const call = toCall(span, turn.id, this.#routes, this.#causes.before(span));
+    if (!span.passed) trace.passed = appended(trace.passed, span, MAX_REMEMBERED);
+    if (!span.passed && call.session === undefined)
+      trace.sessionless = appended(trace.sessionless, span, MAX_SESSIONLESS);
+    span.passed = true;
+    this.#turns.pass(turn, span, call);
+    if (call.outcome === 'answered' || call.again) return;
+    // A failure whose span came late puts the calls that followed it in a new light.
+    const followers = trace.passed.filter(
+      (other) => other.endMs > span.endMs && other.startMs >= span.endMs - SLACK_MS,
+    );
+    for (const follower of followers.sort(byEnd)) this.#pass(follower);
+  }
+
+  /** A failover between calls of one trace does not wait for the rest of it. */
+  #preview(trace: Trace, afterMs: number, hurry: boolean): void {
+    const { sink, inFlight, now } = this.#parts;
+    const isTrouble = (span: CallSpan): boolean => isUnanswered(span) || span.call.after !== undefined;
+    if (!trace.waiting.some(isTrouble) && !trace.passed.some(isTrouble)) return;
+    for (const span of trace.waiting) {
+      if (isUnanswered(span) || span.overdueAtMs === Number.POSITIVE_INFINITY || this.#gateways.hasClients(span))
+        continue;
+      const calls = callsToPreview(span, this.#routes);
+      if (!calls) continue;
+      // A batch's span is leaving now. In the SDK the span that is waited for has yet to pass, and is the better one to mark.
+      if (span.overdueAtMs === undefined && !inFlight) sink.preview(calls, false);
+      span.overdueAtMs ??= now() + afterMs;
+      if (hurry || span.overdueAtMs <= now()) {
+        span.overdueAtMs = Number.POSITIVE_INFINITY;
+        sink.preview(calls, true);
+      } else trace.lookAgainBy(span.overdueAtMs);
+    }
+  }
+
+  /** LangChain makes its spans on one shared queue, so a request's whole tree may land below an earlier one's root. */
+  #isMisplacedRoot({ span, facts, node, trace }: EndedSpan): boolean {
+    if (!facts || facts.call || node.parent?.state !== 'ended' || !this.#parts.siblingScopes.has(span.scope))
+      return false;
+    if (node.parent.facts()?.dialect === facts.dialect) return false;
+    return trace.roots?.some((root) => root.endMs <= span.startMs + SLACK_MS) === true;
+  }
+}
+
+function serviceOf({ service }: SpanView): string {
+  return bounded(service) ?? service;
+}
+
+/** A root's end comes after its calls, even where rounding says otherwise. */
+function rootEnd(trace: Trace, root: Root, calls: readonly CallSpan[]): RootEnd {
+  const end = { trace, root, startMs: root.startMs, endMs: root.endMs };
+  for (const { startMs, endMs } of calls) {
+    if (startMs > root.endMs + SLACK_MS) continue;
+    end.startMs = Math.max(end.startMs, startMs);
+    end.endMs = Math.max(end.endMs, endMs);
+  }
+  return end;
+}

@@ -1,0 +1,152 @@
+import { SLACK_MS } from '../common/clock-slack.ts';
+import type { Call, CallSink, TurnEnd } from './call.ts';
+import { Deadlines } from './deadlines.ts';
+import { holds, rootOf, spansTurn } from './placement.ts';
+import { EXPORT_WAIT_MS, TURN_IDLE_MS } from './times.ts';
+import {
+  appended,
+  type CallSpan,
+  type InFlight,
+  NONE,
+  type Root,
+  type SpanNode,
+  type Trace,
+  type Turn,
+} from './trace.ts';
+
+/** Beyond this many, the oldest watched turn is ended early. */
+const MAX_WATCHED = 20_000;
+const MAX_TURNS_PER_TRACE = 16;
+const MAX_CALLS_PER_TURN = 48;
+
+/** Groups calls into turns, and says when a turn that the lanes are watching has ended. */
+export class Turns {
+  readonly #sink: CallSink;
+  readonly #now: () => number;
+  readonly #inFlight: InFlight | undefined;
+  readonly #deadlines = new Deadlines<Turn>();
+  /** The watched turns that only a deadline would end, by session. That session's next turn ends them sooner. */
+  readonly #unbounded = new Map<string, Turn>();
+
+  constructor(sink: CallSink, now: () => number, inFlight: InFlight | undefined) {
+    this.#sink = sink;
+    this.#now = now;
+    this.#inFlight = inFlight;
+  }
+
+  get watched(): number {
+    return this.#deadlines.size;
+  }
+
+  /** The turn that a call belongs to. `isMisplaced` says that its ancestors may be an earlier request's. */
+  of(span: CallSpan, isMisplaced: boolean): Turn {
+    const { trace, service, place, startMs } = span;
+    const top = isMisplaced ? undefined : (place.top ?? rootOf(span)?.node);
+    const root = top && spansTurn(top) ? top : undefined;
+    let turn = trace.turns.findLast((one) => one.last.service === service && sharesRoot(one, root, startMs));
+    if (turn && startMs - turn.last.endMs > TURN_IDLE_MS) {
+      this.#end(turn, 'quiet');
+      turn = undefined;
+    }
+    if (!turn) {
+      turn = { id: span.spanId, trace, root, calls: NONE, last: span, watched: false };
+      trace.turns = appended(trace.turns, turn, MAX_TURNS_PER_TRACE);
+    }
+    turn.root ??= root;
+    return turn;
+  }
+
+  /** Hands a call to the lanes, and starts or renews the watch on its turn if they ask for that. */
+  pass(turn: Turn, span: CallSpan, call: Call): void {
+    if (this.#unbounded.size > 0) this.#endOvertaken(turn, call);
+    const earlier = call.again ? turn.calls.filter(({ spanId }) => spanId !== call.spanId) : turn.calls;
+    turn.calls =
+      earlier.length === 0 ? [call] : [...(earlier.length < MAX_CALLS_PER_TURN ? earlier : thinned(earlier)), call];
+    if (span.endMs >= turn.last.endMs - SLACK_MS) turn.last = span;
+    if (this.#sink.call(call, earlier) || turn.watched) this.#watch(turn, call);
+  }
+
+  rootEnded(trace: Trace, root: Root): void {
+    root.passed = true;
+    for (const turn of trace.turns) {
+      const { last } = turn;
+      const isBelow = turn.root
+        ? turn.root === root.node
+        : holds(root.node, last.node) || (last.place.gap !== undefined && rootOf(last) === root);
+      if (!isBelow) continue;
+      turn.root = root.node;
+      if (turn.watched && !this.#inFlight?.goesOnAfter(last, false)) this.#end(turn, 'root');
+    }
+  }
+
+  /** Ends at most `limit` of the turns that have gone quiet. Returns whether more are due. */
+  endDue(limit: number): boolean {
+    const nowMs = this.#now();
+    for (let count = 0; count < limit; count++) {
+      const turn = this.#deadlines.nextDue(nowMs);
+      if (!turn) return false;
+      if (this.#goesOn(turn)) this.#deadlines.set(turn, nowMs, EXPORT_WAIT_MS);
+      else this.#end(turn, 'quiet');
+    }
+    return true;
+  }
+
+  endAll(): void {
+    for (let turn = this.#deadlines.oldest(); turn; turn = this.#deadlines.oldest()) this.#end(turn, 'quiet');
+  }
+
+  #watch(turn: Turn, { session }: Call): void {
+    const { last } = turn;
+    const rootEndMs = turn.trace.roots?.some(({ node, passed }) => node === turn.root && !passed)
+      ? undefined
+      : turn.root?.endMs;
+    // Once its root has passed, only spans on their way are awaited. A call that ran on past the root may yet be retried.
+    const isOver = rootEndMs !== undefined && (last.call.outcome === 'answered' || last.endMs <= rootEndMs + SLACK_MS);
+    turn.watched = true;
+    this.#deadlines.set(turn, this.#now(), isOver ? EXPORT_WAIT_MS : TURN_IDLE_MS);
+    if (session !== undefined && (isOver || !turn.root)) this.#unbounded.set(session, turn);
+    const oldest = this.#deadlines.size > MAX_WATCHED && this.#deadlines.oldest();
+    if (oldest) this.#end(oldest, 'quiet');
+  }
+
+  #endOvertaken(next: Turn, { session, service, startMs }: Call): void {
+    const turn = session === undefined ? undefined : this.#unbounded.get(session);
+    if (!turn || turn === next || turn.last.service !== service || turn.last.endMs > startMs + SLACK_MS) return;
+    const isOver = turn.root ? turn.root.state === 'ended' : turn.last.call.outcome === 'answered';
+    if (isOver && !this.#goesOn(turn)) this.#end(turn, 'root');
+  }
+
+  #goesOn({ trace, last }: Turn): boolean {
+    // In saved traces, the call that was under way by now is already at hand.
+    const isUnderWay = (span: CallSpan): boolean => !span.passed && span.startMs <= last.endMs + TURN_IDLE_MS;
+    return trace.waiting.length > 0 || trace.ready.some(isUnderWay) || this.#inFlight?.goesOnAfter(last, true) === true;
+  }
+
+  #end(turn: Turn, cause: TurnEnd['cause']): void {
+    if (!turn.watched) return;
+    const { calls, last } = turn;
+    for (const { session } of calls) {
+      if (session !== undefined && this.#unbounded.get(session) === turn) this.#unbounded.delete(session);
+    }
+    // With no span of the app's around a failure, its retry would be another trace. Only time shows that none came.
+    turn.watched = cause === 'root' && last.call.outcome === 'failed' && last.place.parentless !== undefined;
+    if (turn.watched) this.#deadlines.set(turn, this.#now(), TURN_IDLE_MS);
+    else this.#deadlines.delete(turn);
+    this.#sink.turnEnded({ calls, cause });
+  }
+}
+
+/** A call whose root is not known yet belongs to the turn that was going on when it began. */
+function sharesRoot(turn: Turn, root: SpanNode | undefined, startMs: number): boolean {
+  if (!turn.root || turn.root === root) return true;
+  return !root && startMs <= (turn.root.endMs ?? Number.POSITIVE_INFINITY);
+}
+
+/** Keeps the first and the last call of each agent, route and outcome, which is all that a turn's verdict rests on. */
+function thinned(calls: readonly Call[]): Call[] {
+  const kept = calls.filter((call, index) => {
+    const isAlike = (other: Call): boolean => other.routes === call.routes && other.agent === call.agent;
+    return calls.findIndex(isAlike) === index || calls.findLastIndex(isAlike) === index;
+  });
+  return kept.slice(-MAX_CALLS_PER_TURN / 2);
+}

@@ -1,0 +1,199 @@
+import type { Call, TurnEnd } from '../assemble/call.ts';
+import { SLACK_MS } from '../common/clock-slack.ts';
+import type { LaneSettings } from '../model/settings.ts';
+import { type KnownRoute, sameRoute } from '../routes/routes.ts';
+import { dropChain, inTurnOf, runOut } from './chains.ts';
+import { noteAnswer, replace } from './changes.ts';
+import { isExpected } from './declared.ts';
+import type { Change, Judging } from './judging.ts';
+import { beganBefore, type Order, orderOf } from './order.ts';
+import {
+  addUsual,
+  type Chain,
+  findLane,
+  isTroubled,
+  type Lane,
+  type SessionRecord,
+  sameLane,
+  type Usual,
+} from './record.ts';
+import {
+  answeredOn,
+  asksForTool,
+  currentOf,
+  isFirstTurn,
+  isPrimaryOf,
+  isSmall,
+  isSmallerThan,
+  isStandInOf,
+  mainOf,
+  slotOf,
+} from './usual.ts';
+
+/** One lane's part in a turn. */
+interface LaneTurn extends Judging {
+  readonly lane: Lane;
+  readonly calls: readonly Call[];
+  readonly isFirst: boolean;
+}
+
+/** A route that answered in the turn, and that the lane has never used. */
+interface Newcomer {
+  readonly route: KnownRoute;
+  readonly first: Call;
+  last: Call;
+}
+
+/** Edits `session` for the end of a turn, whose `calls` are all that session's. */
+export function judgeTurn(
+  session: SessionRecord,
+  { calls, cause }: TurnEnd,
+  settings: LaneSettings,
+  nowMs: number,
+): Change[] {
+  const judging: Judging = { session, settings, nowMs, changes: [] };
+  endChains(judging, calls, cause);
+  for (const [index, call] of calls.entries()) {
+    const lane = calls.findIndex((other) => sameLane(other, call)) === index && findLane(session, call);
+    if (!lane) continue;
+    const own = calls.filter((other) => sameLane(other, call));
+    // The primary that the user named for the whole app was asked, by another agent. This one has a model of its own.
+    lane.usual = lane.usual.filter(
+      ({ firstMs, primary, standIn }) =>
+        firstMs !== undefined ||
+        standIn ||
+        !calls.some((other) => other.routes && sameRoute(other.routes.asked, primary)),
+    );
+    judgeRoutes({ ...judging, lane, calls: own, isFirst: isFirstTurn(lane, own) });
+  }
+  return judging.changes;
+}
+
+function endChains(judging: Judging, calls: readonly Call[], cause: TurnEnd['cause']): void {
+  const last = calls.at(-1);
+  for (const chain of judging.session.chains ?? []) {
+    if (!last || !inTurnOf(chain, last)) continue;
+    // With no span of the app's around it, the next route is asked in a trace of its own.
+    const mayGoOn =
+      cause === 'root' && last.parentless && last.outcome === 'failed' && chain.last.lone && !last.oneLoop;
+    if (!mayGoOn) {
+      supplyHiddenFailure(judging, chain, calls);
+      runOut(judging, chain);
+    }
+    if (chain.state === 'aborted' || chain.side || chain.closedMs !== undefined) dropChain(judging, chain);
+    else chain.state = 'turnOver';
+  }
+}
+
+/**
+ * A turn that asked only a route that the lane has never used, and got no answer, has most likely lost the span of its
+ * primary's failure: some libraries never end it, and a circuit breaker makes none.
+ */
+function supplyHiddenFailure({ session, settings }: Judging, chain: Chain, calls: readonly Call[]): void {
+  const { first, routes, state } = chain;
+  const lane = findLane(session, chain.lane);
+  const main = lane && mainOf(lane.usual);
+  if (!lane || !first || !main?.everyTurn || routes.length !== 1 || state === 'aborted' || isExpected(settings, first))
+    return;
+  if (slotOf(session, lane, lane, first) || isSmallerThan(first, currentOf(main))) return;
+  if (calls.some((call) => call.outcome === 'answered' || isUnrelated(call)) || wasAsked(calls, main)) return;
+  chain.first = currentOf(main);
+  chain.exhaustingMs = chain.last.endMs;
+}
+
+/** Sessionless requests with only a library's spans around them have nothing to do with one another. */
+function isUnrelated({ session, parentless }: Call): boolean {
+  return session === undefined && parentless === 'wrapped';
+}
+
+/** Decides for each new route whether it replaced a usual one, or joins them. */
+function judgeRoutes(turn: LaneTurn): void {
+  const { lane, calls, nowMs, isFirst } = turn;
+  const isRelated = !calls.some(isUnrelated);
+  let missing = lane.usual.filter((usual) => isRelated && usual.everyTurn && !lastAnswerOf(calls, usual));
+  missing = missing.filter((usual) => !mergeIntoPicked(turn, usual));
+  if (!calls.some(({ outcome }) => outcome === 'answered')) return;
+  const newcomers = newcomersOf(turn);
+
+  for (const newcomer of newcomers.toSorted(
+    (a, b) => Number(isSmall(a.route)) - Number(isSmall(b.route)) || b.last.endMs - a.last.endMs,
+  )) {
+    const { route, first, last } = newcomer;
+    const replaced =
+      leftUnfinished(turn, newcomer) ?? mainOf(missing.filter((usual) => mayReplace(turn, route, usual)));
+    missing = missing.filter((usual) => usual !== replaced);
+    if (replaced) replace(turn, { lane, usual: replaced }, 'switch', route, first);
+    else noteAnswer(addUsual(lane, route, first.startMs, isFirst && isRelated), last, orderOf(last, nowMs));
+  }
+  // Some route has to stay expected. A turn that is only a title would otherwise hide the next switch.
+  if (!lane.usual.some((usual) => usual.everyTurn && !missing.includes(usual))) return;
+  for (const usual of missing) usual.everyTurn = wasAsked(calls, usual);
+}
+
+function newcomersOf({ session, settings, nowMs, lane, calls }: LaneTurn): Newcomer[] {
+  const newcomers: Newcomer[] = [];
+  for (const call of calls) {
+    const route = call.routes?.answered;
+    if (!route || call.outcome !== 'answered' || route !== call.routes.asked || call.oneLoop) continue;
+    if (
+      slotOf(session, lane, call, route) ||
+      isExpected(settings, route) ||
+      mayHaveStoodIn(session, orderOf(call, nowMs))
+    )
+      continue;
+    const known = newcomers.find((one) => sameRoute(one.route, route));
+    if (known) known.last = call;
+    else newcomers.push({ route, first: call, last: call });
+  }
+  return newcomers;
+}
+
+/** A stand-in is forgotten when its primary recovers, which may be before the turn ends. */
+function mayHaveStoodIn({ lanes }: SessionRecord, order: Order): boolean {
+  return lanes.some(({ usual }) => usual.some(({ recoveredMs }) => beganBefore(order, recoveredMs)));
+}
+
+/** The usual route that stopped in the middle of its work, if the newcomer took over and ended the turn. */
+function leftUnfinished({ lane, calls, isFirst }: LaneTurn, { route, first, last }: Newcomer): Usual | undefined {
+  if (calls.some(({ outcome, startMs }) => outcome === 'answered' && startMs > last.startMs) && asksForTool(last))
+    return undefined;
+  return lane.usual.findLast((usual) => {
+    const answer = lastAnswerOf(calls, usual);
+    if (!answer || answer.endMs > first.startMs + SLACK_MS || isSmallerThan(currentOf(usual), route)) return false;
+    // Some agents give every answer through a tool. A title may follow that.
+    if (asksForTool(answer)) return usual.finishes || (isFirst && !isSmallerThan(route, currentOf(usual)));
+    const brokeOff = answer.finishReason === undefined && answer.usage === undefined;
+    return brokeOff && usual.finishes && last.finishReason !== undefined;
+  });
+}
+
+function mayReplace({ lane, calls }: LaneTurn, route: KnownRoute, missing: Usual): boolean {
+  const current = currentOf(missing);
+  if (isSmall(current) === isSmall(route)) return !isOnlySideCall(lane, calls, missing);
+  return !wasAsked(calls, missing) && !isOnlySideCall(lane, calls, missing);
+}
+
+/** A small model that one turn has used beside a larger one, which goes on answering, wrote the session's title. */
+function isOnlySideCall(lane: Lane, calls: readonly Call[], { primary, firstMs, answer }: Usual): boolean {
+  const wasUsedOnce = firstMs !== undefined && answer?.startMs === firstMs;
+  return wasUsedOnce && lane.usual.some((other) => isSmallerThan(primary, other.primary) && lastAnswerOf(calls, other));
+}
+
+/** A route that was new in this turn, and then failed, had been picked in the place of the missing one. */
+function mergeIntoPicked({ lane, calls }: LaneTurn, missing: Usual): boolean {
+  const startMs = Math.min(...calls.map((call) => call.startMs));
+  const picked = lane.usual.find((usual) => !usual.everyTurn && isTroubled(usual) && (usual.firstMs ?? 0) >= startMs);
+  if (!picked || isTroubled(missing) || wasAsked(calls, missing)) return false;
+  picked.former = missing.primary;
+  picked.everyTurn = true;
+  lane.usual = lane.usual.filter((usual) => usual !== missing);
+  return true;
+}
+
+function lastAnswerOf(calls: readonly Call[], { primary, standIn }: Usual): Call | undefined {
+  return calls.findLast((call) => answeredOn(call, primary) || (standIn && answeredOn(call, standIn.route)));
+}
+
+function wasAsked(calls: readonly Call[], usual: Usual): boolean {
+  return calls.some(({ routes }) => routes && (isPrimaryOf(usual, routes.asked) || isStandInOf(usual, routes.asked)));
+}

@@ -1,0 +1,177 @@
+import type { Call, CallSink, TurnEnd } from '../assemble/call.ts';
+import { routeLabel } from '../common/route-labels.ts';
+import { sessionKeyOf } from '../common/session-key.ts';
+import type { Log } from '../model/log.ts';
+import type { LaneSettings } from '../model/settings.ts';
+import type { Sink } from '../model/signal.ts';
+import type { State, Table } from '../model/state.ts';
+import { type KnownRoute, showRoute } from '../routes/routes.ts';
+import { FamiliarRoutes } from './familiar-routes.ts';
+import { upgradeSession } from './format-1.ts';
+import { judgeCall, steadyRoute, type Verdict } from './judge-call.ts';
+import { judgeTurn } from './judge-turn.ts';
+import type { Change } from './judging.ts';
+import { createSession, findLane, isTroubled, type SessionRecord } from './record.ts';
+import { Reporter, sessionKeyFor } from './reporter.ts';
+import { isPrimaryOf, isStandInOf } from './usual.ts';
+
+/** A session with no call for this long is forgotten. */
+const SESSION_IDLE_MS = 24 * 3_600_000;
+/** Records of calls with no session. They are many and brief, so they get their own room and push out no session. */
+const MAX_SESSIONLESS = 10_000;
+
+export interface LanesParts {
+  readonly settings: LaneSettings;
+  /** For sessions, which may move between replicas. */
+  readonly state: State;
+  /** For calls with no session, which do not. */
+  readonly localState: State;
+  readonly sink: Sink;
+  readonly log: Log;
+  readonly now: () => number;
+  readonly onCall?: ((call: Call) => void) | undefined;
+}
+
+/** The only judge. It finds each call's record, has the rules edit it, and reports what they find. */
+export class Lanes implements CallSink {
+  readonly #parts: LanesParts;
+  readonly #reporter: Reporter;
+  readonly #familiar = new FamiliarRoutes();
+  readonly #sessions: Table<SessionRecord>;
+  readonly #sessionless: Table<SessionRecord>;
+
+  constructor(parts: LanesParts) {
+    const { sink, settings } = parts;
+    this.#parts = parts;
+    this.#reporter = new Reporter(sink, parts.log);
+    const spec = { idleMs: SESSION_IDLE_MS, create: createSession };
+    this.#sessions = parts.state.table({
+      ...spec,
+      name: 'lane',
+      limit: settings.maxSessions,
+      format1: { table: 'lane', upgrade: upgradeSession },
+      evicted(session, { lanes }) {
+        for (const { service, environment, usual } of lanes) {
+          if (!usual.some((one) => isTroubled(one) || one.recoveredMs)) continue;
+          sink.forgotten(sessionKeyOf({ service, environment: environment ?? undefined, session, traceId: '' }));
+        }
+      },
+    });
+    this.#sessionless = parts.localState.table({
+      ...spec,
+      name: 'sessionless-lane',
+      limit: MAX_SESSIONLESS,
+      evicted: (sessionKey) => sink.forgotten(sessionKey),
+    });
+  }
+
+  get tracked(): number {
+    return this.#sessions.size;
+  }
+
+  call(call: Call, earlier: readonly Call[]): boolean {
+    const { settings, now } = this.#parts;
+    if (!call.again) this.#parts.onCall?.(call);
+    const table = this.#tableOf(call);
+    const nowMs = now();
+    let needsTurnEnd: boolean | undefined;
+    table.update(
+      recordKeyOf(call),
+      (session) => judgeCall(session, call, earlier, settings, nowMs),
+      (verdict) => {
+        needsTurnEnd = verdict.needsTurnEnd;
+        this.#conclude(verdict, call);
+      },
+    );
+    if (needsTurnEnd !== undefined) return needsTurnEnd;
+    // The verdict is on its way to Redis, and the span is about to leave. The record as last seen has to do.
+    const seen = table.peek(recordKeyOf(call)) ?? createSession();
+    const route = call.routes?.answered;
+    if (route && findLane(seen, call)?.usual.some((usual) => isStandInOf(usual, route))) this.#reporter.active(call);
+    return !steadyRoute(seen, call);
+  }
+
+  turnEnded({ calls, cause }: TurnEnd): void {
+    const { settings, now } = this.#parts;
+    const nowMs = now();
+    for (const [index, call] of calls.entries()) {
+      if (calls.findIndex((other) => sharesRecord(other, call)) < index) continue;
+      const own = calls.filter((other) => sharesRecord(other, call));
+      this.#tableOf(call).update(
+        recordKeyOf(call),
+        (session) => ({
+          changes: judgeTurn(session, { calls: own, cause }, settings, nowMs),
+          usual: findLane(session, call)?.usual ?? [],
+        }),
+        ({ changes, usual }) => {
+          if (usual.length > 1)
+            for (const { primary } of usual) this.#familiar.add(this.#nameOf(primary, call), '', nowMs);
+          this.#report(changes, own.at(-1) ?? call);
+        },
+      );
+    }
+  }
+
+  /** Judges the calls on an empty record. Only a failover is taken from that, since it needs no history. */
+  preview(calls: readonly Call[], overdue: boolean): void {
+    const { settings, now } = this.#parts;
+    const session = createSession();
+    const verdicts = calls.map((call, index) => judgeCall(session, call, calls.slice(0, index), settings, now()));
+    const answer = calls.at(-1);
+    const verdict = verdicts.at(-1);
+    if (!answer || !verdict?.standsInFor) return;
+    const failover = verdict.changes.find(({ type, kind }) => type === 'found' && kind === 'failover');
+    if (!failover || !this.#isNews(failover, answer)) {
+      if (!failover) this.#reporter.active(answer);
+    } else if (overdue) this.#report([failover], answer);
+    else this.#reporter.mark(failover, answer);
+  }
+
+  #isNews({ to }: Change, call: Call): boolean {
+    if (call.session === undefined || this.#parts.state.shared) {
+      if (this.#familiar.has(this.#nameOf(to, call), this.#parts.now())) return false;
+    }
+    const lanes = call.session === undefined ? [] : (this.#sessions.peek(call.session)?.lanes ?? []);
+    return !lanes.some((lane) => lane.usual.some((usual) => isStandInOf(usual, to) || isPrimaryOf(usual, to)));
+  }
+
+  #conclude(verdict: Verdict, call: Call): void {
+    this.#parts.log.debug?.(`${describe(call)}: ${verdict.why}`);
+    if (!call.again) this.#reporter.outcome(call, verdict);
+    if (verdict.standsInFor) this.#reporter.active(call);
+    if (verdict.changes.length > 0) this.#report(verdict.changes, call);
+  }
+
+  #report(changes: readonly Change[], call: Call): void {
+    for (const change of changes) {
+      const sessionKey = sessionKeyFor(call);
+      if (change.kind === 'recovery') this.#familiar.remove(this.#nameOf(change.from, call), sessionKey);
+      else if (change.kind !== 'exhausted')
+        this.#familiar.add(this.#nameOf(change.to, call), sessionKey, this.#parts.now());
+      this.#reporter.change(change, call);
+    }
+  }
+
+  #nameOf(route: KnownRoute, { service, environment }: Call): string {
+    return sessionKeyOf({ service, environment, session: this.#reporter.keys.of(route).key, traceId: '' });
+  }
+
+  #tableOf({ session }: Call): Table<SessionRecord> {
+    return session === undefined ? this.#sessionless : this.#sessions;
+  }
+}
+
+/** A session's id is used as it is, since joining it to anything would mean hashing a new string for every call. */
+function recordKeyOf(call: Call): string {
+  return call.session ?? sessionKeyFor(call);
+}
+
+/** For two calls of one turn. */
+function sharesRecord(a: Call, b: Call): boolean {
+  return a.session === b.session && (a.session !== undefined || !a.parentless === !b.parentless);
+}
+
+function describe({ spanId, dialect, routes, session = 'none', agent = 'none' }: Call): string {
+  const route = routes ? routeLabel(showRoute(routes.answered)) : 'no route';
+  return `span ${spanId} (${dialect}), ${route}, session ${session}, agent ${agent}`;
+}
