@@ -1,6 +1,7 @@
 import { SLACK_MS } from '../common/clock-slack.ts';
+import type { BlindSpots } from '../dialects/blind-spots.ts';
 import { CLARIFY_SPAN_NAMES, isClarifySend } from '../dialects/clarify.ts';
-import { bounded } from '../dialects/reader.ts';
+import { bounded, type SpanReader } from '../dialects/reader.ts';
 import type { CallFacts } from '../model/dialect.ts';
 import type { SpanRef, SpanView } from '../model/span.ts';
 import { RouteCache } from '../routes/route-cache.ts';
@@ -25,6 +26,8 @@ export interface AssemblerParts {
   readonly sink: CallSink;
   /** Takes each clarify span, with the session and platform of its ancestors. A question's sends come before it. */
   readonly onClarify: (span: SpanView, where: SpanRef & { session?: string; platform?: string }) => void;
+  /** Told at once of each span that is a call or a question. */
+  readonly onRecognized: (traceId: string) => void;
   readonly now: () => number;
   /** For saved traces: moves the clock to the end of each span as its turn comes. */
   readonly setClock?: (nowMs: number) => void;
@@ -32,6 +35,13 @@ export interface AssemblerParts {
   readonly previewAfterMs?: number;
   readonly inFlight?: InFlight;
   readonly siblingScopes: ReadonlySet<string>;
+}
+
+/** What a way in needs, to feed the assembler. */
+export interface Feed {
+  readonly reader: SpanReader;
+  readonly assembler: Assembler;
+  readonly blindSpots: BlindSpots;
 }
 
 /** The end of a root, as a step among the calls. */
@@ -89,6 +99,7 @@ export class Assembler {
       const { session = trace.session, platform } = placeNode(node);
       const { traceId, spanId, endMs } = span;
       const [service, environment] = [serviceOf(span), bounded(span.environment)];
+      this.#parts.onRecognized(traceId);
       this.#parts.onClarify(span, { service, environment, traceId, spanId, endMs, sampled, session, platform });
     }
   }
@@ -148,6 +159,7 @@ export class Assembler {
       passed: false,
     };
     trace.waiting = appended(trace.waiting, callSpan);
+    this.#parts.onRecognized(callSpan.traceId);
     this.#outside.note(callSpan);
   }
 

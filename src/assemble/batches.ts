@@ -1,8 +1,9 @@
+import type { BlindSpots } from '../dialects/blind-spots.ts';
 import { CLARIFY_SPAN_NAMES } from '../dialects/clarify.ts';
 import type { SpanReader } from '../dialects/reader.ts';
 import type { Facts } from '../model/facts.ts';
 import type { ArrivedSpan } from '../model/span.ts';
-import type { Assembler } from './assembler.ts';
+import type { Assembler, Feed } from './assembler.ts';
 import { BatchTrace } from './batch-trace.ts';
 import { SeenSpans } from './seen-spans.ts';
 import { ANCESTOR_WAIT_MS } from './times.ts';
@@ -15,6 +16,7 @@ const SPANS_PER_GENERATION = 20_000;
 export class Batches {
   readonly #reader: SpanReader;
   readonly #assembler: Assembler;
+  readonly #blindSpots: BlindSpots;
   readonly #now: () => number;
   readonly #seen = new SeenSpans();
   #young = new Map<string, BatchTrace>();
@@ -22,7 +24,8 @@ export class Batches {
   #youngSpans = 0;
   #youngSinceMs: number;
 
-  constructor(reader: SpanReader, assembler: Assembler, now: () => number) {
+  constructor({ reader, assembler, blindSpots }: Feed, now: () => number) {
+    this.#blindSpots = blindSpots;
     this.#reader = reader;
     this.#assembler = assembler;
     this.#now = now;
@@ -36,6 +39,7 @@ export class Batches {
     for (const span of spans) {
       const { spanId, parentId, isLocalRoot } = span;
       const trace = this.#traceOf(span.traceId);
+      if (this.#blindSpots.countOther()) this.#blindSpots.inspect(span);
       if (span.plain && parentId !== undefined && !isLocalRoot) {
         trace.arrivePlain(spanId, parentId);
         if (trace.waiting.length > 0) touched.add(trace);

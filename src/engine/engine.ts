@@ -1,5 +1,6 @@
 import { Assembler, type AssemblerParts } from '../assemble/assembler.ts';
 import type { Call } from '../assemble/call.ts';
+import { type AlertmanagerFeed, createAlertmanager } from '../channels/alertmanager/index.ts';
 import { createChannels } from '../channels/index.ts';
 import { ClarifyJudge } from '../clarify/judge.ts';
 import { reportClarify } from '../clarify/reporter.ts';
@@ -7,6 +8,7 @@ import { detached } from '../common/detached.ts';
 import { messageOf } from '../common/text.ts';
 import { within } from '../common/within.ts';
 import type { Config } from '../config/resolve.ts';
+import { BlindSpots } from '../dialects/blind-spots.ts';
 import { SpanReader } from '../dialects/reader.ts';
 import { Lanes } from '../lanes/lanes.ts';
 import type { Finding } from '../model/finding.ts';
@@ -42,11 +44,13 @@ export interface WayIn
 export class Engine {
   readonly reader: SpanReader;
   readonly assembler: Assembler;
+  readonly blindSpots: BlindSpots;
   readonly #config: Config;
   readonly #way: WayIn;
   readonly #state: State;
   readonly #lanes: Lanes;
   readonly #alerter: Alerter;
+  readonly #alertmanager: AlertmanagerFeed | undefined;
   readonly #tally = new Tally();
   readonly #exitWork = (): void => this.#atExit();
   #warnOfNowhere: boolean;
@@ -71,7 +75,10 @@ export class Engine {
       log,
       count: (result, count) => tally.alert(result, count),
     });
-    const hasDestination = channels.length > 0 || config.alertmanagerUrls.length > 0;
+    this.#alertmanager = createAlertmanager(config, this.#alerter.incidents, (result, count) =>
+      tally.alert(result, count),
+    );
+    const hasDestination = channels.length > 0 || this.#alertmanager !== undefined;
     this.#warnOfNowhere = !hasDestination && !config.onFinding && !way.onFinding;
 
     const sink = this.#createSink();
@@ -79,10 +86,12 @@ export class Engine {
     const clarify = new ClarifyJudge();
     this.#lanes = lanes;
     this.reader = new SpanReader(config, log);
+    this.blindSpots = new BlindSpots(this.reader, way.now ? 'flag' : 'variable');
     this.assembler = new Assembler({
       ...way,
       now,
       sink: lanes,
+      onRecognized: (traceId) => this.blindSpots.sawCall(traceId),
       siblingScopes: this.reader.siblingScopes,
       onClarify(span, where) {
         const verdict = clarify.see(span);
@@ -97,7 +106,7 @@ export class Engine {
   }
 
   metrics(): Metric[] {
-    return this.#tally.metrics(this.#lanes.tracked);
+    return this.#tally.metrics(this.#lanes.tracked, this.#alerter.incidents.open());
   }
 
   /** Call after giving the assembler spans. The clock runs only while something waits on it. */
@@ -109,6 +118,11 @@ export class Engine {
       this.keepTime(isMoreDue ? 1 : TICK_MS);
     };
     this.#timer = detached(() => setTimeout(tick, delayMs).unref());
+  }
+
+  /** With `atEnd`, no more spans are expected for now, so less evidence will do. */
+  warnIfBlind(atEnd = false): void {
+    for (const line of this.blindSpots.takeLines(atEnd)) this.#config.log.warn(line);
   }
 
   /** Whatever goes wrong in here, the spans must pass and the app must go on. */
@@ -126,7 +140,8 @@ export class Engine {
       this.assembler.tick();
       this.assembler.hurry();
     });
-    await this.#drain((leftMs) => this.#alerter.flush(leftMs));
+    this.warnIfBlind(true);
+    await this.#drain((leftMs) => Promise.all([this.#alerter.flush(leftMs), this.#alertmanager?.flush(leftMs)]));
   }
 
   shutdown(): Promise<void> {
@@ -138,11 +153,12 @@ export class Engine {
     clearTimeout(this.#timer);
     // Before any await: the SDK shuts its processors down together, and markers must reach the exporter's first.
     this.#guard(() => this.assembler.finish());
-    await this.#drain((leftMs) => this.#alerter.shutdown(leftMs));
+    this.warnIfBlind(true);
+    await this.#drain((leftMs) => Promise.all([this.#alerter.shutdown(leftMs), this.#alertmanager?.shutdown(leftMs)]));
     await this.#state.close();
   }
 
-  async #drain(send: (leftMs: number) => Promise<void>): Promise<void> {
+  async #drain(send: (leftMs: number) => Promise<unknown>): Promise<void> {
     const { flushTimeoutMs } = this.#config;
     const deadlineMs = Date.now() + flushTimeoutMs;
     await within(flushTimeoutMs / 2, this.#state.settled());
@@ -152,7 +168,7 @@ export class Engine {
   /** Nothing can be sent any more, so what waits is stored for the next start, or its loss is told. */
   #atExit(): void {
     if (!this.stopped) this.#guard(() => this.assembler.finish());
-    const unsent: number = 0;
+    const { unsent } = this.#alerter;
     if (this.#state.saveAtExit() || unsent === 0) return;
     this.#config.log.warn(
       `The process exited, and ${unsent === 1 ? '1 waiting alert was' : `${unsent} waiting alerts were`} lost. ` +
@@ -173,6 +189,7 @@ export class Engine {
       },
       signal: (signal) => {
         this.#alerter.signal(signal);
+        this.#alertmanager?.signal(signal);
         signals?.signal(signal);
       },
     };

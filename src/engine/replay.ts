@@ -18,6 +18,8 @@ export interface ReplaySummary {
   sessionsCapped: boolean;
   /** Calls by dialect. */
   dialects: Map<string, number>;
+  /** What to say of spans that look like model calls, and that no dialect knows. */
+  blindSpots: string[];
 }
 
 /** The engine, for saved traces. It runs on the spans' own time, and sends nothing. */
@@ -40,6 +42,7 @@ export function createReplay(
     sessions: 0,
     sessionsCapped: false,
     dialects: new Map(),
+    blindSpots: [],
   };
   const sessions = new Set<string>();
   const found: [Finding, number][] = [];
@@ -53,7 +56,7 @@ export function createReplay(
     else summary.sessionsCapped ||= !sessions.has(key);
   }
 
-  const { reader, assembler } = new Engine(
+  const engine = new Engine(
     { ...config, ...OFFLINE },
     {
       now: () => nowMs,
@@ -74,7 +77,8 @@ export function createReplay(
       },
     },
   );
-  const batches = new Batches(reader, assembler, () => nowMs);
+  const { reader, assembler, blindSpots } = engine;
+  const batches = new Batches(engine, () => nowMs);
 
   function release(): void {
     windowSpans = 0;
@@ -101,7 +105,7 @@ export function createReplay(
     finish() {
       assembler.finish();
       release();
-      return { ...summary, sessions: sessions.size };
+      return { ...summary, sessions: sessions.size, blindSpots: blindSpots.takeLines(true) };
     },
   };
 }

@@ -68,7 +68,7 @@ export function createStage(config: Config, onMarker: (marker: Marker) => void):
   }
 
   const engine = new Engine(config, { annotate, previewAfterMs: PREVIEW_AFTER_MS });
-  const batches = new Batches(engine.reader, engine.assembler, () => Date.now());
+  const batches = new Batches(engine, () => Date.now());
 
   function ingest(spans: readonly ArrivedSpan[]): Map<number, Annotation> {
     batch = new Batch(spans);
@@ -83,6 +83,7 @@ export function createStage(config: Config, onMarker: (marker: Marker) => void):
       engine.assembler.settle();
       batches.forgetOldTraces();
       engine.keepTime();
+      engine.warnIfBlind();
     } catch (error) {
       engine.failed(error);
     }

@@ -1,9 +1,10 @@
 import { type Context, propagation, TraceFlags, trace as traceApi } from '@opentelemetry/api';
 import { LRUCache } from 'lru-cache';
-import type { Assembler } from '../assemble/assembler.ts';
+import type { Assembler, Feed } from '../assemble/assembler.ts';
 import { spansTurn } from '../assemble/placement.ts';
 import { type EndedSpan, NONE, Trace } from '../assemble/trace.ts';
 import { firstText } from '../dialects/attributes.ts';
+import type { BlindSpots } from '../dialects/blind-spots.ts';
 import { outcomeOf } from '../dialects/failure.ts';
 import { bounded, type SpanReader } from '../dialects/reader.ts';
 import type { Facts } from '../model/facts.ts';
@@ -20,12 +21,14 @@ const MAX_ROOTLESS_TRACES = 10_000;
 export class LiveSpans implements NodeReader {
   readonly #reader: SpanReader;
   readonly #assembler: Assembler;
+  readonly #blindSpots: BlindSpots;
   readonly #openCalls: OpenCalls;
   readonly #essentials: Essentials;
   readonly #nodes = new NodeIndex();
   readonly #rootless = new LRUCache<string, Trace>({ maxSize: MAX_ROOTLESS_TRACES, sizeCalculation: () => 1 });
 
-  constructor(reader: SpanReader, assembler: Assembler, openCalls: OpenCalls) {
+  constructor({ reader, assembler, blindSpots }: Feed, openCalls: OpenCalls) {
+    this.#blindSpots = blindSpots;
     this.#reader = reader;
     this.#assembler = assembler;
     this.#openCalls = openCalls;
@@ -39,10 +42,10 @@ export class LiveSpans implements NodeReader {
     if (this.#essentials.mayBeCall(span)) this.#openCalls.add(node, span, this.#traceOf(node, span));
   }
 
-  /** Returns whether the assembler was told anything. A second call for one span does nothing. */
-  end(span: SdkSpan): boolean {
+  /** Returns whether the span was more than counted. A second call for one span does nothing. */
+  end(span: SdkSpan): 'told' | 'inspected' | undefined {
     const node = this.#nodes.ofSpan(span.spanContext()) ?? this.#adopt(span);
-    if (node.state === 'ended') return false;
+    if (node.state === 'ended') return undefined;
     const { open, known, root } = node;
     node.state = 'ended';
     node.endTime = span.endTime;
@@ -57,7 +60,9 @@ export class LiveSpans implements NodeReader {
     }
     if (tells) this.#tell(node, span, open, isRead);
     node.span = node.context = undefined;
-    return tells;
+    if (!this.#blindSpots.countOther()) return tells ? 'told' : undefined;
+    this.#blindSpots.inspect(new SdkSpanView(span, !node.parent));
+    return 'inspected';
   }
 
   factsOf(node: LiveNode, freshSession: boolean): Facts {
@@ -75,7 +80,8 @@ export class LiveSpans implements NodeReader {
     const facts = isRead ? this.#read(node, view) : undefined;
     const trace = this.#traceOf(node, span);
     const spans = [{ span: view, facts, node, trace, sampled: isSampled(span) }];
-    const endsUnended = !node.parent && !facts?.call && this.#openCalls.hasUnended;
+    const endsUnended = !node.parent && !facts?.call && this.#openCalls.hasAnyIn(trace);
+    if (facts?.call && open) this.#openCalls.noteStreamsBefore(open);
     if (facts?.call && open && this.#openCalls.hasUnended) {
       this.#presumeFailed(this.#openCalls.takeFailedBefore(open), open.startMs, spans);
     } else if (endsUnended) {
@@ -104,7 +110,8 @@ export class LiveSpans implements NodeReader {
       const facts = node.facts();
       if (!node.span || !facts?.call) return [];
       const span = new SdkSpanView(node.span, !node.parent, overlapStartMs ?? calls[index + 1]?.startMs ?? byMs);
-      const call = { ...facts.call, outcome: 'failed', reason: 'unknown' } as const;
+      const reason = facts.call.streamingSinceMs === undefined ? 'unknown' : 'network';
+      const call = { ...facts.call, outcome: 'failed', reason } as const;
       return [{ span, facts: { ...facts, call }, node, trace, sampled: isSampled(node.span) }];
     });
     spans.unshift(...failures);

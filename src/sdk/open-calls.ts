@@ -133,6 +133,18 @@ export class OpenCalls implements InFlight {
     });
   }
 
+  /** Some libraries never end a stream whose connection is lost. If one that `next` overlapped stays open, it was that. */
+  noteStreamsBefore(next: OpenCall): void {
+    for (const open of this.#inTrace(next.trace)) {
+      if (open.overlapStartMs !== undefined || open.startMs > next.startMs || holds(open.node, next.node)) continue;
+      // Its first chunk may have come since it was last read.
+      open.node.known = undefined;
+      const sinceMs = open.node.facts()?.call?.streamingSinceMs ?? Number.POSITIVE_INFINITY;
+      if (sinceMs > next.startMs + SLACK_MS || placeNode(open.node).agent !== placeNode(next.node).agent) continue;
+      open.overlapStartMs = next.startMs;
+    }
+  }
+
   /** Takes the calls that, by their library's habit, must have failed before `next` began. */
   takeFailedBefore(next: OpenCall): OpenCall[] {
     const own = this.#inTrace(next.trace);
@@ -145,7 +157,13 @@ export class OpenCalls implements InFlight {
     const near = others.filter(({ trace, startMs }) => trace !== next.trace && next.startMs - startMs < RETRY_MS);
     return this.#takeUnended([...near, ...own], (open) => {
       const gapMs = next.startMs - open.startMs;
-      if (gapMs < 0 || holds(open.node, next.node) || placeNode(open.node).agent !== place.agent) return false;
+      if (
+        open.habit !== 'unended' ||
+        gapMs < 0 ||
+        holds(open.node, next.node) ||
+        placeNode(open.node).agent !== place.agent
+      )
+        return false;
       const together = open.loopTurn === next.loopTurn && gapMs < TOGETHER_MS;
       const overlapped = this.#loopTurn !== next.loopTurn || sameProvider(providerOf(open), providerOf(next));
       if (!together || !overlapped) return true;
@@ -162,7 +180,9 @@ export class OpenCalls implements InFlight {
   }
 
   #takeUnended(calls: readonly OpenCall[], matches: (open: OpenCall) => boolean): OpenCall[] {
-    const taken = calls.filter((open) => open.habit === 'unended' && matches(open) && isCall(open));
+    const taken = calls.filter(
+      (open) => (open.habit === 'unended' || open.overlapStartMs !== undefined) && matches(open) && isCall(open),
+    );
     for (const open of taken) this.remove(open);
     return taken;
   }

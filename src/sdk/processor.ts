@@ -38,7 +38,7 @@ export class FallbackAlertProcessor {
     });
     this.#engine = engine;
     this.#annotator = annotator;
-    this.#spans = new LiveSpans(engine.reader, engine.assembler, openCalls);
+    this.#spans = new LiveSpans(engine, openCalls);
     this.#meters = new Meters(() => engine.metrics(), config.meterProvider);
   }
 
@@ -59,7 +59,9 @@ export class FallbackAlertProcessor {
     const outer = this.#annotator.passing;
     this.#annotator.passing = span;
     try {
-      if (this.#spans.end(span)) {
+      const handled = this.#spans.end(span);
+      if (handled === 'inspected') this.#engine.warnIfBlind();
+      if (handled) {
         this.#engine.keepTime();
         if (this.#told++ % METER_CHECK_EVERY === 0) this.#meters.connect();
       }
