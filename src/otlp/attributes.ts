@@ -1,63 +1,36 @@
 import type { BinaryWriter } from '@bufbuild/protobuf/wire';
 import type { Annotation } from '../model/span.ts';
 import { LIST, PAIR, VALUE } from './fields.ts';
-import { equals, slotOf, TextCache } from './strings.ts';
+import { KeyIndex, keyTexts, MAX_ITEMS, valueTexts } from './key-index.ts';
+import type { TextCache } from './strings.ts';
 import type { Wire } from './wire.ts';
-
-/** The most attributes of a span, and items of an array, that are shown to the engine. */
-const MAX_ITEMS = 65_536;
-const MAX_ASKED_KEYS = 1_000;
-
-// Apart, so that ids among the values do not push out the keys.
-const keys = new TextCache();
-const values = new TextCache();
-
-/** The keys that the engine has asked for, as they would be on the wire. */
-const asked = new Map<string, { readonly bytes: Buffer; readonly slot: number }>();
-
-function onWire(key: string): { readonly bytes: Buffer; readonly slot: number } {
-  let encoded = asked.get(key);
-  if (!encoded) {
-    if (asked.size >= MAX_ASKED_KEYS) asked.clear();
-    const bytes = Buffer.from(key);
-    encoded = { bytes, slot: slotOf(bytes, 0, bytes.length) };
-    asked.set(key, encoded);
-  }
-  return encoded;
-}
 
 /** The attributes of one checked message. Keys and values stay on the wire until they are asked for. */
 export class Attributes {
   readonly #wire: Wire;
-  /** Four numbers a pair: its key's slot, start and end, and where its value's length prefix is, or 0 if it has none. */
-  readonly #index: number[] = [];
+  /** A value is at its length prefix. */
+  readonly #index: KeyIndex;
 
   constructor(wire: Wire, start: number, end: number, attributesTag: number) {
     this.#wire = wire;
+    this.#index = new KeyIndex(wire.data);
     wire.pos = start;
-    for (let tag = wire.next(end); tag && this.#index.length < 4 * MAX_ITEMS; tag = wire.next(end)) {
+    for (let tag = wire.next(end); tag; tag = wire.next(end)) {
       if (tag === attributesTag) this.#add(wire.enter(end));
       else wire.pass(tag, end);
     }
   }
 
   keys(): string[] {
-    const index = this.#index;
-    const read = (at: number): string => keys.read(this.#wire.data, index[at + 1] as number, index[at + 2] as number);
-    return Array.from({ length: index.length / 4 }, (_, pair) => read(4 * pair));
+    return this.#index.keys();
   }
 
-  /** The first of two equal keys counts. Moves the reader. */
+  /** Moves the reader. */
   get(key: string): unknown {
-    const { bytes, slot } = onWire(key);
-    const wire = this.#wire;
-    const index = this.#index;
-    for (let at = 0; at < index.length; at += 4) {
-      if (index[at] !== slot || !equals(bytes, wire.data, index[at + 1] as number, index[at + 2] as number)) continue;
-      wire.pos = index[at + 3] as number;
-      return wire.pos === 0 ? undefined : readValue(wire, wire.len, true);
-    }
-    return undefined;
+    const valueAt = this.#index.find(key);
+    if (valueAt === 0) return undefined;
+    this.#wire.pos = valueAt;
+    return readValue(this.#wire, this.#wire.len, true);
   }
 
   text(key: string): string | undefined {
@@ -80,7 +53,7 @@ export class Attributes {
         wire.pass(tag, end);
       }
     }
-    this.#index.push(slotOf(wire.data, keyStart, keyEnd), keyStart, keyEnd, valueAt);
+    this.#index.add(keyStart, keyEnd, valueAt);
   }
 }
 
@@ -89,13 +62,13 @@ export function readKey(wire: Wire, outerEnd: number): string {
   const end = wire.enter(outerEnd);
   let key = '';
   for (let tag = wire.next(end); tag; tag = wire.next(end)) {
-    if (tag === PAIR.key) key = readText(wire, end, keys);
+    if (tag === PAIR.key) key = readText(wire, end, keyTexts);
     else wire.pass(tag, end);
   }
   return key;
 }
 
-export function readText(wire: Wire, outerEnd: number, cache: TextCache = values): string {
+export function readText(wire: Wire, outerEnd: number, cache: TextCache = valueTexts): string {
   const end = wire.enter(outerEnd);
   const text = cache.read(wire.data, wire.pos, end);
   wire.pos = end;

@@ -4,7 +4,6 @@ import type { ArrivedSpan, Interest, SpanException, SpanView } from '../model/sp
 import { hasRemoteParent, STATUSES } from './common.ts';
 import { OtlpError } from './error.ts';
 import { type Fields, list, record, text } from './shapes.ts';
-import { wantsScope } from './wanted.ts';
 
 const HEX = /^[0-9a-f]+$/i;
 const ZEROS = /^0+$/;
@@ -18,39 +17,40 @@ const STATUS_NAMES = ['STATUS_CODE_UNSET', 'STATUS_CODE_OK', 'STATUS_CODE_ERROR'
  * @param interest When given, spans that match none of it are marked `plain`.
  * @throws OtlpError when the request has the wrong shape.
  */
-export function readJsonSpans(request: unknown, interest?: Interest): JsonSpan[] {
+export function readJsonSpans(request: unknown, interest?: Interest): ParsedSpan[] {
   if (!isRecord(request)) throw new OtlpError('the request is not a JSON object');
-  const spans: JsonSpan[] = [];
-  list(request.resourceSpans ?? request.resource_spans, 'resourceSpans').forEach((group, resourceIndex) => {
-    const resource = list(record(group.resource, 'resource').attributes, 'attributes');
-    const service = text(attribute(resource, 'service.name')) || UNKNOWN_SERVICE;
-    const environment = ENVIRONMENT_KEYS.map((key) => text(attribute(resource, key))).find(Boolean);
-    list(group.scopeSpans ?? group.scope_spans, 'scopeSpans').forEach((scoped, scopeIndex) => {
-      const origin = {
-        service,
-        environment,
-        scope: text(record(scoped.scope, 'scope').name),
-        resourceIndex,
-        scopeIndex,
-      };
-      list(scoped.spans, 'spans').forEach((fields, index) => {
-        const span = new JsonSpan(fields, origin, index, interest);
+  const spans: ParsedSpan[] = [];
+  for (const group of list(request.resourceSpans ?? request.resource_spans, 'resourceSpans')) {
+    const resource = resourceOf(group.resource);
+    for (const scoped of list(group.scopeSpans ?? group.scope_spans, 'scopeSpans')) {
+      const scope = scopeOf(scoped.scope);
+      for (const fields of list(scoped.spans, 'spans')) {
+        const span = new ParsedSpan(fields, resource, scope, interest);
         if (span.traceId && span.spanId) spans.push(span);
-      });
-    });
-  });
+      }
+    }
+  }
   return spans;
 }
 
-interface Origin {
+export interface Resource {
   readonly service: string;
   readonly environment: string | undefined;
-  readonly scope: string;
-  readonly resourceIndex: number;
-  readonly scopeIndex: number;
 }
 
-export class JsonSpan implements ArrivedSpan {
+export function resourceOf(resource: unknown): Resource {
+  const attributes = list(record(resource, 'resource').attributes, 'attributes');
+  return {
+    service: text(attribute(attributes, 'service.name')) || UNKNOWN_SERVICE,
+    environment: ENVIRONMENT_KEYS.map((key) => text(attribute(attributes, key))).find(Boolean),
+  };
+}
+
+export function scopeOf(scope: unknown): string {
+  return text(record(scope, 'scope').name);
+}
+
+export class ParsedSpan implements ArrivedSpan {
   readonly traceId: string;
   readonly spanId: string;
   readonly parentId: string | undefined;
@@ -66,38 +66,28 @@ export class JsonSpan implements ArrivedSpan {
   readonly plain: boolean;
   readonly #attributes: readonly Fields[];
   readonly #events: readonly Fields[];
-  readonly #origin: Origin;
-  readonly #index: number;
 
-  constructor(span: Fields, origin: Origin, index: number, interest: Interest | undefined) {
+  constructor(span: Fields, resource: Resource, scope: string, interest: Interest | undefined) {
     this.traceId = id(span.traceId ?? span.trace_id, 16, 'traceId') ?? '';
     this.spanId = id(span.spanId ?? span.span_id, 8, 'spanId') ?? '';
     this.parentId = id(span.parentSpanId ?? span.parent_span_id, 8, 'parentSpanId');
     this.isLocalRoot = this.parentId === undefined || hasRemoteParent(integer(span.flags, 'flags'));
     this.name = text(span.name);
-    this.scope = origin.scope;
-    this.service = origin.service;
-    this.environment = origin.environment;
+    this.scope = scope;
+    this.service = resource.service;
+    this.environment = resource.environment;
     this.startMs = integer(span.startTimeUnixNano ?? span.start_time_unix_nano, 'startTimeUnixNano') / 1e6;
     this.endMs = integer(span.endTimeUnixNano ?? span.end_time_unix_nano, 'endTimeUnixNano') / 1e6;
     const { code, message } = record(span.status, 'status');
-    const named = STATUS_NAMES.indexOf(text(code));
-    this.status = STATUSES[named >= 0 ? named : Number(typeof code === 'number' ? code : text(code))] ?? 'unset';
+    this.status = statusOf(code);
     this.statusMessage = text(message);
     this.#attributes = list(span.attributes, 'attributes');
     this.#events = list(span.events, 'events');
-    this.#origin = origin;
-    this.#index = index;
     this.plain =
       interest !== undefined &&
-      !wantsScope(interest, this.scope) &&
+      !interest.scopes.has(this.scope) &&
       !interest.names.has(this.name) &&
       !this.#attributes.some(({ key }) => interest.keys.has(text(key)));
-  }
-
-  /** Where the span is in its request: the indexes of its resource, of its scope, and its own. */
-  get place(): readonly [number, number, number] {
-    return [this.#origin.resourceIndex, this.#origin.scopeIndex, this.#index];
   }
 
   get(key: string): unknown {
@@ -109,18 +99,32 @@ export class JsonSpan implements ArrivedSpan {
   }
 
   exception(): SpanException | undefined {
-    const event = this.#events.findLast(({ name }) => name === 'exception');
-    if (!event) return undefined;
-    const attributes = Array.isArray(event.attributes) ? event.attributes.filter(isRecord) : [];
-    return {
-      type: text(attribute(attributes, 'exception.type')) || undefined,
-      message: text(attribute(attributes, 'exception.message')) || undefined,
-    };
+    return lastException(this.#events);
   }
 }
 
+export function statusOf(code: unknown): SpanView['status'] {
+  if (typeof code === 'number') return STATUSES[code] ?? 'unset';
+  const named = STATUS_NAMES.indexOf(text(code));
+  return STATUSES[named >= 0 ? named : Number(text(code))] ?? 'unset';
+}
+
+export function lastException(events: readonly Fields[]): SpanException | undefined {
+  const event = events.findLast(({ name }) => name === 'exception');
+  if (!event) return undefined;
+  const attributes = Array.isArray(event.attributes) ? event.attributes.filter(isRecord) : [];
+  return {
+    type: text(attribute(attributes, 'exception.type')) || undefined,
+    message: text(attribute(attributes, 'exception.message')) || undefined,
+  };
+}
+
 function attribute(attributes: readonly Fields[], key: string): unknown {
-  const value = attributes.find((pair) => pair.key === key)?.value;
+  return attributeValue(attributes.find((pair) => pair.key === key)?.value);
+}
+
+/** Maps, bytes and arrays within arrays read as `undefined`: no SDK attribute can hold one. */
+export function attributeValue(value: unknown): unknown {
   if (!isRecord(value)) return undefined;
   const array = value.arrayValue ?? value.array_value;
   if (!isRecord(array)) return scalar(value);

@@ -6,7 +6,7 @@ import { MAX_SPANS } from './common.ts';
 import { OtlpError, OtlpTooLargeError } from './error.ts';
 import { REQUEST, RESOURCE, RESOURCE_SPANS, SCOPE, SCOPE_SPANS } from './fields.ts';
 import { ProtobufSpan, type ResourceFrame, type ScopeFrame } from './protobuf-span.ts';
-import { type Wanted, wantsScope } from './wanted.ts';
+import type { Wanted } from './wanted.ts';
 import { Wire } from './wire.ts';
 
 /**
@@ -70,7 +70,7 @@ function scanScopeSpans(wire: Wire, parent: ResourceFrame, wanted: Wanted, spans
     } else if (tag === SCOPE_SPANS.scope) scanScope(wire, scope);
     else wire.pass(tag, end);
   }
-  scope.wanted = wantsScope(wanted.interest, scope.name);
+  scope.wanted = wanted.interest.scopes.has(scope.name);
 }
 
 function scanScope(wire: Wire, scope: ScopeFrame): void {

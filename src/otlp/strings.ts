@@ -23,22 +23,32 @@ export class TextCache {
 
 /** Says whether some bytes spell one of a set of strings, mostly after a look at four of them. */
 export class TextSet {
-  readonly #slots: (Buffer[] | undefined)[] = new Array(SLOTS).fill(undefined);
+  readonly #slots: (Member | undefined)[] = new Array(SLOTS).fill(undefined);
 
   constructor(texts: Iterable<string>) {
     for (const text of texts) {
       const bytes = Buffer.from(text);
       const slot = slotOf(bytes, 0, bytes.length);
-      this.#slots[slot] = [...(this.#slots[slot] ?? []), bytes];
+      this.#slots[slot] = { text, bytes, next: this.#slots[slot] };
     }
   }
 
   has(data: Buffer, start: number, end: number): boolean {
-    const candidates = this.#slots[slotOf(data, start, end)];
-    if (candidates === undefined) return false;
-    for (const bytes of candidates) if (equals(bytes, data, start, end)) return true;
-    return false;
+    return this.find(data, start, end) !== undefined;
   }
+
+  find(data: Buffer, start: number, end: number): string | undefined {
+    let member = this.#slots[slotOf(data, start, end)];
+    while (member !== undefined && !equals(member.bytes, data, start, end)) member = member.next;
+    return member?.text;
+  }
+}
+
+interface Member {
+  readonly text: string;
+  readonly bytes: Buffer;
+  /** Another with the same slot. */
+  readonly next: Member | undefined;
 }
 
 export function equals(bytes: Buffer, data: Buffer, start: number, end: number): boolean {

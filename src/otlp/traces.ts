@@ -1,9 +1,7 @@
 import type { Annotation, ArrivedSpan, Interest } from '../model/span.ts';
-import { type Format, MAX_SPANS } from './common.ts';
-import { OtlpTooLargeError } from './error.ts';
-import { readJsonSpans } from './json.ts';
+import type { Format } from './common.ts';
 import { patchJson } from './json-patch.ts';
-import { parseBounded } from './json-text.ts';
+import { scanJsonSpans } from './json-request.ts';
 import { readProtobufSpans } from './protobuf.ts';
 import { patchProtobuf } from './protobuf-patch.ts';
 import { wantedBy } from './wanted.ts';
@@ -22,9 +20,7 @@ export function createTraceReader(interest: Interest): ReadTraces {
   const wanted = wantedBy(interest);
   return (data, format) => {
     if (format === 'protobuf') return traces(data, readProtobufSpans(data, wanted), patchProtobuf);
-    const spans = data.length === 0 ? [] : readJsonSpans(parseBounded(data), interest);
-    if (spans.length > MAX_SPANS) throw new OtlpTooLargeError(`more than ${MAX_SPANS} spans`);
-    return traces(data, spans, patchJson);
+    return traces(data, data.length === 0 ? [] : scanJsonSpans(data, wanted), patchJson);
   };
 }
 

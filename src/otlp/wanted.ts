@@ -11,8 +11,3 @@ export interface Wanted {
 export function wantedBy(interest: Interest): Wanted {
   return { keys: new TextSet(interest.keys), names: new TextSet(interest.names), interest };
 }
-
-/** Some files do not say which scope a span is from. It may then be from any. */
-export function wantsScope({ scopes }: Interest, scope: string): boolean {
-  return scope === '' || scopes.has(scope);
-}

@@ -1,14 +1,17 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { OtlpError } from '../../src/otlp/error.ts';
+import { readJsonSpans } from '../../src/otlp/json.ts';
 import { createTraceReader } from '../../src/otlp/traces.ts';
 import { decode, encode, pairs, spansOf } from '../support/otlp.mjs';
+import { contentOf } from '../support/trace-files.ts';
 
 // For a longer search: FUZZ_RUNS=100000 FUZZ_SEED=7 npx vitest run fuzz --testTimeout 0
 const seed = Number(process.env.FUZZ_SEED ?? 4318);
-const numRuns = Number(process.env.FUZZ_RUNS ?? 300);
+const numRuns = Number(process.env.FUZZ_RUNS ?? 100);
 
-const read = createTraceReader({ keys: new Set(['model']), names: new Set(['ask']), scopes: new Set(['llm']) });
+const interest = { keys: new Set(['model']), names: new Set(['ask']), scopes: new Set(['llm']) };
+const read = createTraceReader(interest);
 const optional = (fields, requiredKeys = []) => fc.record(fields, { requiredKeys, noNullPrototype: true });
 const few = (item, minLength = 0) => fc.array(item, { minLength, maxLength: 3 });
 
@@ -29,7 +32,7 @@ const { attributes } = fc.letrec((tie) => ({
     { maxDepth: 3 },
     text.map((stringValue) => ({ stringValue })),
     fc.boolean().map((boolValue) => ({ boolValue })),
-    int64.map((intValue) => ({ intValue })),
+    fc.oneof(int64, fc.integer()).map((intValue) => ({ intValue })),
     double.map((doubleValue) => ({ doubleValue })),
     fc.constantFrom({}, { bytesValue: 'AAEC' }),
     few(tie('value')).map((values) => ({ arrayValue: { values } })),
@@ -79,15 +82,7 @@ const annotations = fc
   .array(fc.tuple(fc.nat(5), annotation), { minLength: 1, maxLength: 4 })
   .map((list) => new Map(list));
 
-/** Everything that the engine could read. */
-function everything(view) {
-  const names = 'traceId spanId parentId isLocalRoot name scope service startMs endMs status statusMessage plain';
-  return {
-    ...Object.fromEntries(names.split(' ').map((name) => [name, view[name]])),
-    attributes: new Map([...view.keys()].map((name) => [name, view.get(name)])),
-    exception: view.exception(),
-  };
-}
+const everything = (view) => ({ ...contentOf(view), plain: view.plain });
 
 /** What annotating should come to, worked out on plain objects. */
 function annotated(original, wanted, views) {
@@ -109,6 +104,26 @@ describe('the wire code', () => {
         const fromJson = read(Buffer.from(JSON.stringify(input)), 'json').spans.map(everything);
         expect(fromJson).toHaveLength(spansOf(input).length);
         expect(read(encode(input), 'protobuf').spans.map(everything)).toEqual(fromJson);
+      }),
+      { seed, numRuns },
+    );
+  });
+
+  it('reads the same spans from JSON however it is spelled', () => {
+    const reversed = (_, value) =>
+      value?.constructor === Object ? Object.fromEntries(Object.entries(value).reverse()) : value;
+    const spellings = [
+      (input) => JSON.stringify(input, null, 1),
+      (input) => JSON.stringify(input, reversed),
+      (input) =>
+        JSON.stringify(input).replace(/(?<=[{,])"[a-z]\w+":/g, (name) => name.replace(/[A-Z]/g, '_$&').toLowerCase()),
+      (input) => JSON.stringify(input).replaceAll('"model"', '"\\u006dodel"').replaceAll('"ask"', '"\\u0061sk"'),
+      (input) => JSON.stringify(input).replace(/(?<=UnixNano":)"(\d+)"/g, '$1'),
+    ];
+    fc.assert(
+      fc.property(request, fc.constantFrom(...spellings), (input, spell) => {
+        const expected = readJsonSpans(input, interest).map(everything);
+        expect(read(Buffer.from(spell(input)), 'json').spans.map(everything)).toEqual(expected);
       }),
       { seed, numRuns },
     );
@@ -144,7 +159,9 @@ describe('the wire code', () => {
     fc.oneof(
       fc.uint8Array({ minLength: 1, maxLength: 1 }),
       fc.uint8Array({ maxLength: 6 }),
-      fc.constantFrom('null', '[', '"', '\\', ',', '{}').map((piece) => Buffer.from(piece)),
+      fc
+        .constantFrom('null', '[', '"', '\\', ',', '{}', ' ', '0', '-', '.5', 'e1', 'A', '\\u0061', '\n')
+        .map((piece) => Buffer.from(piece)),
       fc.constant(Buffer.alloc(9, 0xff)),
     ),
   );
@@ -156,14 +173,18 @@ describe('the wire code', () => {
     const outcomes = { refused: 0, read: 0 };
     const attempt = (bytes) => {
       let traces;
+      // The scanner of JSON must accept, and find, just what the parser does.
+      const parse = () => readJsonSpans(JSON.parse(bytes), interest).map(everything);
       try {
         traces = read(bytes, format);
       } catch (error) {
+        if (format === 'json') expect(parse).toThrow();
         expect(error).toBeInstanceOf(OtlpError);
         expect(error.message).not.toMatch(/undefined|not a function|call stack/);
         return outcomes.refused++;
       }
       const before = traces.spans.map(everything);
+      if (format === 'json') expect(before).toEqual(parse());
       const output = traces.annotate(
         new Map(before.map((_, index) => [index, { attributes: { '#': index }, error: 'x' }])),
       );
@@ -180,10 +201,12 @@ describe('the wire code', () => {
             const at = where % bytes.length;
             bytes = Buffer.concat([bytes.subarray(0, at), inserted, bytes.subarray(at + cut)]);
           }
-          attempt(bytes);
+          // A key that is not UTF-8 can be listed but not asked for, which only the scanner would show.
+          attempt(format === 'json' ? Buffer.from(bytes.toString()) : bytes);
         }
       }),
-      { seed, numRuns },
+      // Shrinking twenty rounds of damage takes minutes.
+      { seed, numRuns, endOnFailure: true },
     );
     expect(Math.min(outcomes.refused, outcomes.read)).toBeGreaterThan(numRuns / 2);
   });

@@ -110,13 +110,40 @@ describe('JSON', () => {
     expect([attributesOf(patched), patched.status]).toEqual([{ a: 'b' }, { code: 2, message: 'lost' }]);
   });
 
+  it('leaves every other byte as it was', () => {
+    const [before, after] = JSON.stringify(request([span(), span({ attributes: { n: 1 } })]), null, 3).split('[]');
+    const patched = read(Buffer.from(`${before}[]${after}`), 'json').annotate(annotation({ a: true }));
+    expect(patched.toString()).toBe(`${before}[{"key":"a","value":{"boolValue":true}}]${after}`);
+  });
+
+  it.each([
+    '01',
+    '1.',
+    '-',
+    '1e',
+    '+1',
+    'nul',
+    'True',
+    '"\\x"',
+    '"\\u12g4"',
+    '"\t"',
+    '"',
+    '[1,]',
+    '{"a"}',
+    '{"a":1,}',
+    '1}{',
+  ])('refuses %s in a field that it has no use for', (value) => {
+    const text = JSON.stringify(request([span({ links: 'here' })])).replace('"here"', value);
+    expect(() => read(Buffer.from(text), 'json')).toThrow('not valid JSON');
+  });
+
   it('does not quote bad text, which may be a prompt', () => {
-    expect(() => read(Buffer.from('{"a": my secret}'), 'json')).toThrow(/^the body is not valid JSON[^s]*$/);
+    expect(() => read(Buffer.from('{"a": my secret}'), 'json')).toThrow(/^the body is not valid JSON \(near byte 6\)$/);
   });
 
   it('refuses deep nesting, and millions of values, before parsing', () => {
     expect(() => read(Buffer.alloc(1000, '['), 'json')).toThrow('nested more than');
-    expect(() => read(Buffer.alloc(10_000_000, '{},'), 'json')).toThrow(OtlpTooLargeError);
+    expect(() => read(Buffer.from(`{"a":[${'1,'.repeat(6_000_000)}1]}`), 'json')).toThrow(OtlpTooLargeError);
   });
 });
 

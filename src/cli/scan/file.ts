@@ -1,8 +1,9 @@
 import { getSystemErrorMap } from 'node:util';
-import { isRecord, messageOf, parseJson } from '../../common/text.ts';
+import { isRecord, messageOf } from '../../common/text.ts';
 import type { ArrivedSpan, Interest } from '../../model/span.ts';
 import { OtlpError } from '../../otlp/error.ts';
 import { readJsonSpans } from '../../otlp/json.ts';
+import { scanJsonSpans } from '../../otlp/json-request.ts';
 import { isOtherSignal } from '../../otlp/other-signals.ts';
 import { readProtobufSpans } from '../../otlp/protobuf.ts';
 import { wantedBy } from '../../otlp/wanted.ts';
@@ -61,7 +62,7 @@ async function* binaryParts(messages: AsyncIterable<Message>, interest: Interest
   for await (const message of messages) {
     yield orProblem(`: the export request at byte ${message.offset}`, () => {
       const data = unpacked(message.data);
-      if (isJson(data)) return readJsonSpans(parseJson(data.toString()), interest);
+      if (isJson(data)) return scanJsonSpans(data, wanted);
       return isOtherSignal(data) ? [] : readProtobufSpans(data, wanted);
     });
   }
