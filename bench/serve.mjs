@@ -13,13 +13,15 @@ import { BATCH, createLoad, tally } from './serve-load.mjs';
 
 /** Until the JIT has settled, and all 10,000 sessions are known. */
 const WARM_UP_ROUNDS = 2;
-const ROUNDS = 5;
+const ROUNDS = Number(process.env.ROUNDS ?? 5);
 const CLIENTS = 4;
 const MODES = {
-  plain: { requests: 400 },
-  gzip: { requests: 120, gzip: true },
-  json: { requests: 100, json: true },
+  plain: { requests: 400, leastRatio: 1.2 },
+  gzip: { requests: 120, gzip: true, leastRatio: 1.2 },
+  json: { requests: 200, json: true, leastRatio: 1 },
 };
+/** The most peak memory that `serve` may take, against the Collector's. */
+const MOST_MEMORY_RATIO = 2;
 
 const dispatcher = new Agent();
 const quantile = (values, share) => values.toSorted((a, b) => a - b)[Math.floor(values.length * share)];
@@ -85,7 +87,7 @@ async function addedLatency(serve, sink, next, mode) {
     return performance.now() - start;
   };
   const added = [];
-  for (let i = 0; i < 300; i++) {
+  for (let i = 0; i < 60 * ROUNDS; i++) {
     const body = next();
     added.push((await time(serve.url, body)) - (await time(sink.url, body)));
     sink.bodies.length = 0;
@@ -123,12 +125,17 @@ async function benchMode(mode, nodeArgs) {
     }
     assert.ok(sink.alerts > 0, 'no alert arrived');
     const [ours, theirs] = [median(rounds.map((one) => one.ours)), median(rounds.map((one) => one.theirs))];
+    // Before the latency is measured, so that both have had the same requests.
+    const peak = { serve: peakMiB(serve.pid), collector: peakMiB(collector.pid) };
     return {
       serve: ours,
       collector: theirs,
       ratio: ours / theirs,
+      leastRatio: mode.leastRatio,
+      peakMiB: peak,
+      memoryRatio: peak.serve / peak.collector,
+      mostMemoryRatio: MOST_MEMORY_RATIO,
       addedLatencyMs: await addedLatency(serve, sink, next, mode),
-      peakMiB: { serve: peakMiB(serve.pid), collector: peakMiB(collector.pid) },
     };
   } finally {
     for (const one of running.reverse()) await one.stop();
@@ -136,8 +143,9 @@ async function benchMode(mode, nodeArgs) {
 }
 
 /**
- * For each of `plain`, `gzip` and `json`: `serve` and `collector` in spans per CPU second, their `ratio`,
- * `addedLatencyMs` (`median`, `p99`) for a request of 512 spans, and `peakMiB` (`serve`, `collector`).
+ * For each of `plain`, `gzip` and `json`: `serve` and `collector` in spans per CPU second, their `ratio` and its
+ * target `leastRatio`; `peakMiB` (`serve`, `collector`), their `memoryRatio` and its target `mostMemoryRatio`; and
+ * `addedLatencyMs` (`median`, `p99`) for a request of 512 spans.
  */
 export async function benchServe({ modes = Object.keys(MODES), nodeArgs = [] } = {}) {
   const results = {};
@@ -146,12 +154,13 @@ export async function benchServe({ modes = Object.keys(MODES), nodeArgs = [] } =
 }
 
 // Arguments name the modes to run. Those that start with "--" go to the server's Node, such as --cpu-prof.
+// ROUNDS=1 makes a quick run.
 if (process.argv[1] === fileURLToPath(import.meta.url)) {
   const args = process.argv.slice(2);
   const modes = args.filter((arg) => !arg.startsWith('--'));
   const nodeArgs = args.filter((arg) => arg.startsWith('--'));
   const results = await benchServe({ modes: modes.length > 0 ? modes : undefined, nodeArgs });
-  const row = ({ serve, collector, ratio, addedLatencyMs, peakMiB }) => ({
+  const row = ({ serve, collector, ratio, addedLatencyMs, peakMiB, memoryRatio }) => ({
     'spans/CPU s': Math.round(serve),
     Collector: Math.round(collector),
     ratio: Number(ratio.toFixed(2)),
@@ -159,6 +168,9 @@ if (process.argv[1] === fileURLToPath(import.meta.url)) {
     'p99 ms': Number(addedLatencyMs.p99.toFixed(1)),
     'peak MiB': Math.round(peakMiB.serve),
     "Collector's": Math.round(peakMiB.collector),
+    'memory ratio': Number(memoryRatio.toFixed(2)),
   });
   console.table(Object.fromEntries(Object.entries(results).map(([name, result]) => [name, row(result)])));
+  const misses = (one) => one.ratio < one.leastRatio || one.memoryRatio > one.mostMemoryRatio;
+  if (Object.values(results).some(misses)) process.exitCode = 1;
 }
