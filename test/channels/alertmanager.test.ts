@@ -1,7 +1,11 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { createAlertmanager } from '../../src/channels/alertmanager/index.ts';
 import { resolveConfig } from '../../src/config/resolve.ts';
-import { clarifySignal, MINUTE, pass, SECOND, useFakeTime } from '../support/alerts.ts';
+import { clarifySignal, MINUTE, pass, SECOND, startScript, useFakeTime } from '../support/alerts.ts';
+import { startApp } from '../support/app.ts';
 import { incidentState } from '../support/incident-state.ts';
 import { startReceiver } from '../support/receiver.ts';
 
@@ -213,4 +217,34 @@ test('a member that never answers holds a shutdown only until its time is up', a
   vi.advanceTimersByTime(2 * SECOND);
   await stopping;
   expect(lines).toEqual([expect.stringContaining('missed the last changes')]);
+});
+
+test("the processor's alert outlasts a restart, and is ended by the next process", async () => {
+  const { posts, url } = await startReceiver();
+  const stateDir = mkdtempSync(join(tmpdir(), 'state-'));
+  onTestFinished(() => rmSync(stateDir, { recursive: true }));
+  const before = startApp({ alertmanagerUrl: url, stateDir });
+  for (let index = 0; index < 5; index++) {
+    before.turn(`s${index}`, ['openai/gpt-4o', { fails: 429 }], 'anthropic/claude-sonnet-4-5');
+  }
+  await before.processor.shutdown();
+  const [{ labels }] = posts.at(-1).body;
+
+  const after = startApp({ alertmanagerUrl: url, stateDir });
+  await pass(10 * MINUTE);
+  expect(posts.at(-1)).toMatchObject({ body: [{ labels }], at: expect.toSatisfy((at) => at >= Date.now() - MINUTE) });
+  expect(inShort(posts.at(-1))).toEqual(['warning firing']);
+  for (let index = 0; index < 30; index++) after.turn(`s${index}`, 'openai/gpt-4o');
+  await pass(5 * MINUTE);
+  expect(inShort(posts.at(-1))).toContain('warning ended');
+  expect(inShort(posts.at(-1)).join()).not.toContain('firing');
+  expect([...before.warnings, ...after.warnings]).toEqual([]);
+});
+
+test('a script that ends without a flush posts its alert, and is not kept alive by it', async () => {
+  vi.useRealTimers();
+  const { posts, url } = await startReceiver();
+  const { code } = await startScript(['failover'], { FALLBACK_ALERT_ALERTMANAGER_URL: url }).ended;
+  expect(code).toBe(0);
+  await expect.poll(() => posts[0]?.body[0].labels.alertname).toBe('ModelIncident');
 });

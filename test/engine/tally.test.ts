@@ -8,7 +8,7 @@ const on = (model, key = model) => ({ key, route: { provider: 'acme', model } })
 const call = (fields) => ({ ...BOT, endMs: Date.now(), outcome: 'answered', on: on('one'), ...fields });
 const failure = (reason, fields) => call({ outcome: 'failed', reason, ...fields });
 
-function pointsOf(tally, name, incidents) {
+function pointsOf(tally, name, incidents = []) {
   const { points } = tally.metrics(0, incidents).find((metric) => metric.name === `fallback_alert.${name}`);
   return points.map(({ labels, value }) => ({ ...labels, value }));
 }

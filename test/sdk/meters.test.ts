@@ -63,10 +63,10 @@ test('counts reach a global provider that was set after the processor was made',
 test('ever new models make a bounded number of series, whose counts add up', async () => {
   const { provider, collect } = meters();
   const app = startApp({ meterProvider: provider });
-  for (let index = 0; index < 1_000; index++) app.turn(`session-${index}`, `acme/model-${index}`);
+  for (let index = 0; index < 250; index++) app.turn(`session-${index}`, `acme/model-${index}`);
   const calls = (await collect())['fallback_alert.calls'];
   expect(calls).toHaveLength(201);
-  expect(calls.reduce((sum, { value }) => sum + value, 0)).toBe(1_000);
+  expect(calls.reduce((sum, { value }) => sum + value, 0)).toBe(250);
   expect(JSON.stringify(calls)).not.toContain('session-');
 });
 

@@ -60,7 +60,10 @@ export class Member {
 
   #postIn(delayMs: number): void {
     clearTimeout(this.#timer);
-    if (!this.#stopped) this.#timer = detached(() => setTimeout(() => this.#post(), delayMs).unref());
+    if (this.#stopped) return;
+    this.#timer = detached(() => setTimeout(() => this.#post(), delayMs));
+    // A script that is ending waits a moment for its news to leave, but not for a repeat or a retry.
+    if (delayMs > GAP_MS) this.#timer.unref();
   }
 
   #post(): Promise<void> | undefined {
