@@ -26,7 +26,7 @@ interface RouteSeries {
   readonly route: Route;
   readonly lastCall: LastCall;
   readonly calls: Partial<Record<'answered' | 'aborted' | FailureReason, Point>>;
-  /** By the key of the primary that this route stood in for. */
+  /** For the primary that this route last stood in for, whose key is `key`. */
   standingIn?: { readonly key: string; readonly calls: Point; readonly input: Point; readonly output: Point };
 }
 
@@ -50,9 +50,6 @@ export class Tally {
   readonly #routes = new Map<string, Map<string | undefined, Map<string | undefined, RouteSeries>>>();
   #rememberedRoutes = 0;
   #readAtMs = Date.now();
-
-  /** Calls are counted by `outcome`. */
-  call(_: unknown): void {}
 
   outcome(call: CallOutcome): void {
     const { service, environment, on, outcome } = call;
@@ -78,7 +75,7 @@ export class Tally {
     this.#alerts[result] += count;
   }
 
-  metrics(trackedSessions: number, openIncidents: readonly IncidentState[] = []): Metric[] {
+  metrics(trackedSessions: number, openIncidents: readonly IncidentState[]): Metric[] {
     this.#countIncidents(openIncidents);
     this.#timeLastCalls();
     const single = (value: number): Metric['points'] => [{ labels: {}, value }];
