@@ -64,6 +64,14 @@ export async function startRedis(...moreFlags) {
     return client.sendCommand(words).finally(() => client.destroy());
   }
 
+  let counter;
+  /** How many commands the server has run, those inside scripts included. By default all but the ones that count them. */
+  async function commands(names = /^(?!info$)/) {
+    counter ??= await createClient({ url, socket: { reconnectStrategy: false } }).connect();
+    const stats = [...(await counter.sendCommand(['INFO', 'commandstats'])).matchAll(/cmdstat_(\S+?):calls=(\d+)/g)];
+    return stats.reduce((sum, [, name, calls]) => sum + (names.test(name) ? Number(calls) : 0), 0);
+  }
+
   /** One replica's state. Its log goes to `lines`. */
   function openState({ prefix = 'test', ...settings } = {}) {
     const lines = [];
@@ -78,6 +86,7 @@ export async function startRedis(...moreFlags) {
 
   await start();
   onTestFinished(async () => {
+    counter?.destroy();
     await kill();
     rmSync(dir, { recursive: true });
   });
@@ -87,6 +96,7 @@ export async function startRedis(...moreFlags) {
     start,
     kill,
     send,
+    commands,
     openState,
     freeze: () => child.kill('SIGSTOP'),
     thaw: () => child.kill('SIGCONT'),
