@@ -9,9 +9,8 @@ import { fileURLToPath } from 'node:url';
 import { createClient } from 'redis';
 import { onTestFinished, vi } from 'vitest';
 import { createLog } from '../../src/config/log.ts';
-import { FallbackAlertProcessor } from '../../src/sdk/processor.ts';
 import { createRedisState } from '../../src/store/redis.ts';
-import { startAgent } from '../support/agent.mjs';
+import { startRecordedAgent } from '../support/restart.ts';
 
 export const PASSWORD = 'hush/hush';
 const CONDA_PREFIX = fileURLToPath(new URL('../../.cache/valkey', import.meta.url));
@@ -103,19 +102,8 @@ export async function startRedis(...moreFlags) {
   };
 }
 
-/** One replica of an agent. Its alerts go to `sent`, unless `options` names other channels. */
-export function startReplica(redis, options = {}) {
-  const [sent, found, lines] = [[], [], []];
-  const replica = startAgent(FallbackAlertProcessor, {
-    redisUrl: redis.url,
-    channels: [{ name: 'recorder', send: (alert) => void sent.push(alert) }],
-    onFinding: ({ kind, session }) => void found.push(`${session} ${kind}`),
-    logger: { warn: (line) => lines.push(line) },
-    ...options,
-  });
-  onTestFinished(() => replica.provider.shutdown());
-  return { ...replica, sent, found, warnings: lines };
-}
+export const startReplica = (redis, options, environment) =>
+  startRecordedAgent({ redisUrl: redis.url, ...options }, environment);
 
 /** A cluster whose one node has every slot, which is how a serverless Redis looks from outside. */
 export async function startCluster() {

@@ -8,6 +8,7 @@ const steps = {
   failover: () => turn('s1', FAILOVER),
   flush: () => provider.forceFlush(),
   shutdown: () => provider.shutdown(),
+  exit: () => process.exit(),
   /** Until standard input closes. */
   wait: () => text(process.stdin),
 };

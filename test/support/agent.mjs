@@ -8,7 +8,7 @@ export const CLAUDE = { provider: 'anthropic', model: 'claude-sonnet-4-5' };
 export const FAILOVER = [{ ...GPT, error: '429' }, CLAUDE];
 
 /** `spans` gets every span that ends, unless `keepSpans` is off. */
-export function startAgent(Processor, options = {}, { keepSpans = true } = {}) {
+export function startAgent(Processor, options = {}, { keepSpans = true, environment } = {}) {
   const spans = [];
   const keeper = {
     onStart() {},
@@ -18,7 +18,10 @@ export function startAgent(Processor, options = {}, { keepSpans = true } = {}) {
   };
   const tracerProvider = { getTracer: (...args) => provider.getTracer(...args) };
   const provider = new BasicTracerProvider({
-    resource: resourceFromAttributes({ 'service.name': 'bot' }),
+    resource: resourceFromAttributes({
+      'service.name': 'bot',
+      ...(environment && { 'deployment.environment.name': environment }),
+    }),
     spanProcessors: [new Processor({ tracerProvider, ...options }), keeper],
   });
   const tracer = provider.getTracer('agent');
