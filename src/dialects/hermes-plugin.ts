@@ -1,10 +1,8 @@
-import type { Dialect } from '../model/dialect.ts';
+import type { LibraryDialect } from '../model/dialect.ts';
 import type { FailureReason } from '../model/finding.ts';
 import type { SpanView } from '../model/span.ts';
 import { text } from './attributes.ts';
 import { genAiCall } from './gen-ai.ts';
-
-const SCOPE = 'fallback-alert.hermes';
 
 /**
  * The plugin sends no error message, but it does send what Hermes made of it. Hermes's other reasons say no more than
@@ -34,10 +32,11 @@ function cronSession(span: SpanView): string | undefined {
 }
 
 /** This project's own plugin for Hermes, in integrations/hermes. */
-export const hermesPlugin: Dialect = {
+export const hermesPlugin: LibraryDialect = {
   name: 'hermes-plugin',
-  scopes: [SCOPE],
+  keys: ['hermes.error.reason', 'hermes.cron.job_id'],
   onlyScopes: /^fallback-alert\.hermes$/,
+  everySpan: true,
   read(span) {
     const session = cronSession(span);
     if (text(span, 'gen_ai.operation.name') !== 'chat') return { session };

@@ -7,6 +7,7 @@ import { claudeCode } from './claude-code.ts';
 import { genAi } from './gen-ai.ts';
 import { genkit } from './genkit.ts';
 import { hermes } from './hermes.ts';
+import { hermesPlugin } from './hermes-plugin.ts';
 import { langfuse } from './langfuse.ts';
 import { langSmith } from './langsmith.ts';
 import { liteLlm } from './litellm.ts';
@@ -27,6 +28,7 @@ import { voltAgent } from './voltagent.ts';
  */
 export const BUILT_IN_DIALECTS: readonly LibraryDialect[] = [
   hermes,
+  hermesPlugin,
   openClaw,
   aiRetry,
   aiSdk,

@@ -13,6 +13,7 @@ test.each([
   [['scan', '--help'], '--expected-routes'],
   [['serve', '-h'], '--forward'],
   [['test', '--help'], 'one test alert'],
+  [['hermes', '--help'], 'HERMES_HOME'],
 ])('%j prints its usage', (args, part) => {
   expect(run(...args)).toMatchObject({ status: 0, stdout: expect.stringContaining(part) });
 });
@@ -20,6 +21,7 @@ test.each([
 test.each([
   [[], 'Usage'],
   [['scna'], 'no command "scna"'],
+  [['hermes', 'instal'], 'Write "hermes install"'],
   [['scan', '--jsno', '-'], '--jsno'],
   [['scan', '--dialect', 'missing.mjs', '-'], 'Cannot load the dialect in missing.mjs'],
 ])('%j is a mistake that is named, with exit code 2', (args, part) => {

@@ -66,6 +66,6 @@ function enable(home: string): boolean {
 /** Only the saved settings count: a gateway that runs as a service does not get this shell's. */
 function hasDestination(home: string): boolean {
   const saved = savedSettings(home);
-  const { telegram, webhookUrl } = resolveConfig({}, saved);
-  return Boolean(telegram || webhookUrl || saved.FALLBACK_ALERT_ALERTMANAGER_URL || saved.FALLBACK_ALERT_ENDPOINT);
+  const { telegram, webhookUrls, alertmanagerUrls } = resolveConfig({}, saved);
+  return Boolean(telegram || webhookUrls.length + alertmanagerUrls.length > 0 || saved.FALLBACK_ALERT_ENDPOINT);
 }

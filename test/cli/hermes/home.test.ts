@@ -1,0 +1,41 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { findHermesHome, savedSettings } from '../../../src/cli/hermes/home.ts';
+import { newFolder } from '../../support/state-folder.ts';
+
+test('the active profile’s folder is the home, unless HERMES_HOME names a profile', () => {
+  const root = newFolder();
+  const [work, play] = ['work', 'play'].map((name) => join(root, 'profiles', name));
+  for (const folder of [work, play]) mkdirSync(folder, { recursive: true });
+  expect(findHermesHome({ HERMES_HOME: root })).toBe(root);
+  writeFileSync(join(root, 'active_profile'), 'work\n');
+  expect(findHermesHome({ HERMES_HOME: root })).toBe(work);
+  expect(findHermesHome({ HERMES_HOME: play })).toBe(play);
+});
+
+test('a home that does not exist is named, with what to do', () => {
+  const missing = join(newFolder(), 'missing');
+  expect(() => findHermesHome({ HERMES_HOME: missing })).toThrow(`no Hermes home at ${missing}. Run "hermes setup"`);
+});
+
+const ENV = `FALLBACK_ALERT_TELEGRAM_CHAT_ID=42 # mine
+# Keys
+OPENAI_API_KEY=sk-1
+
+export FALLBACK_ALERT_TELEGRAM_BOT_TOKEN="1:a"
+`;
+
+test.each([
+  ['plain', Buffer.from(ENV)],
+  ['by Notepad', Buffer.from(`\uFEFF${ENV.replaceAll('\n', '\r\n')}`)],
+  ['by PowerShell', Buffer.from(`\uFEFF${ENV.replaceAll('\n', '\r\n')}`, 'utf16le')],
+])('only our settings are read from a .env saved %s', (_, bytes) => {
+  const home = newFolder();
+  mkdirSync(home, { recursive: true });
+  writeFileSync(join(home, '.env'), bytes);
+  expect(savedSettings(home)).toEqual({
+    FALLBACK_ALERT_TELEGRAM_CHAT_ID: '42',
+    FALLBACK_ALERT_TELEGRAM_BOT_TOKEN: '1:a',
+  });
+});
