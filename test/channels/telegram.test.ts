@@ -183,7 +183,7 @@ describe("an incident's messages", () => {
   test('an edit that changes no word is no error, and editing goes on', async () => {
     const { telegram, signal, failOver, opening, lines } = await startOutage();
     for (let n = 0; n < 2; n++) {
-      signal('failover', { session: 's0', type: 'still' });
+      signal('failover', { session: 's0', type: 'still', sampled: false });
       await pass(2 * MINUTE);
     }
     expect(telegram.requests.at(-1)).toMatchObject({ method: 'editMessageText', status: 400 });
