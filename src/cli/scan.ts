@@ -1,18 +1,28 @@
 import { parseArgs } from 'node:util';
 import { setFlagsFromString } from 'node:v8';
+import { unknownVariables } from '../config/variables.ts';
 import { createReplay } from '../engine/replay.ts';
+import { incidentOf } from '../incidents/snapshot.ts';
+import { incidentsText } from './scan/incident-text.ts';
 import { readFiles, sizeOf } from './scan/merge.ts';
-import { findingJson, findingText, Summary } from './scan/report.ts';
+import { PostMortem } from './scan/post-mortem.ts';
+import { jsonLine, Report } from './scan/report.ts';
 import { Terminal } from './scan/terminal.ts';
 import { STDIN } from './scan/text.ts';
 import { configFromFlags, settingFlags, settingsUsage, UsageError } from './settings.ts';
 
-export const usage = `Usage: fallback-alert scan [--json] [settings] FILE...
+/** The most incidents that the report leads with. */
+const MAX_LEADING = 10;
 
-Lists the findings in saved traces, and sends nothing. A FILE is OTLP/JSON or
-Jaeger's JSON, gzipped or not. "-" is standard input.
+export const usage = `Usage: fallback-alert scan [--incidents] [--json] [settings] FILE...
 
-  --json   Print only the findings, one JSON object a line
+Reports the incidents and findings in saved traces, and sends nothing. A FILE is
+OTLP (JSON or protobuf), a download from Jaeger or Grafana Tempo, or the output
+of Python's console exporter, gzipped or not. "-" is standard input.
+
+  --incidents   List every incident, and no findings
+  --json        Print only the findings, or with --incidents only those, one
+                JSON object a line
 
 ${settingsUsage}
 
@@ -24,21 +34,32 @@ const DETECTION_VARIABLE = /^FALLBACK_ALERT_(PRIMARY|EXPECTED_ROUTES|\w+_KEYS|MA
 export async function run(args: string[]): Promise<number> {
   const { values, positionals } = parseArgs({
     args,
-    options: { json: { type: 'boolean' }, ...settingFlags },
+    options: { json: { type: 'boolean' }, incidents: { type: 'boolean' }, ...settingFlags },
     allowPositionals: true,
   });
   const paths = [...new Set(positionals)];
   if (paths.length === 0) throw new UsageError(`scan needs a file, or "${STDIN}" for standard input`);
 
   const terminal = new Terminal(process.stdout, process.stderr);
-  const summary = new Summary();
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => DETECTION_VARIABLE.test(name)));
   const config = await configFromFlags(values, {}, env);
   if (config.problems.length > 0) throw new UsageError(config.problems.join('; '));
-  const replay = createReplay(config, (finding, atMs) => {
-    summary.addFinding(finding);
-    terminal.print(values.json ? findingJson(finding) : findingText(finding, atMs));
-  });
+  for (const line of unknownVariables(process.env)) config.log.warn(line);
+
+  const report = new Report();
+  const printsFindings = values.json && !values.incidents;
+  const postMortem = printsFindings ? undefined : new PostMortem(config, config.log);
+  const replay = createReplay(
+    config,
+    (finding, atMs) => (printsFindings ? terminal.print(jsonLine(finding)) : report.addFinding(finding, atMs)),
+    postMortem && {
+      outcome: (call) => postMortem.outcome(call),
+      signal(signal) {
+        postMortem.signal(signal);
+        report.addSignal(signal);
+      },
+    },
+  );
 
   // Where memory is plentiful, V8 lets garbage grow to three times the live heap before it collects.
   setFlagsFromString('--heap-growing-percent=30');
@@ -57,7 +78,7 @@ export async function run(args: string[]): Promise<number> {
     },
   });
   for await (const spans of batches) {
-    summary.addSpans(spans);
+    report.addSpans(spans);
     replay.ingest(spans);
     await terminal.flush();
     if (terminal.failure) break;
@@ -65,9 +86,15 @@ export async function run(args: string[]): Promise<number> {
   terminal.clearProgress();
 
   const totals = replay.finish();
-  if (!values.json && (totals.spans > 0 || problems === 0)) terminal.print(summary.text(totals, problems));
-  if (values.json && totals.calls + totals.questions + problems === 0) {
-    terminal.warn('no model calls were found. Run without --json to see why that may be');
+  const incidents = (await postMortem?.finish()) ?? [];
+  if (values.json) {
+    for (const incident of incidents) terminal.print(jsonLine(incidentOf(incident)));
+    if (totals.calls + totals.questions + problems === 0)
+      terminal.warn('no model calls were found. Run without --json to see why that may be');
+  } else if (totals.spans > 0 || problems === 0) {
+    const leading = incidentsText(incidents, values.incidents ? incidents.length : MAX_LEADING);
+    const rest = !values.incidents ? report.findings() : incidents.length === 0 ? ['No incidents.'] : [];
+    terminal.print([...leading, ...rest, ...report.closing(totals, problems)].join('\n'));
   }
   await terminal.flush();
   if (terminal.failure && terminal.failure.code !== 'EPIPE') {

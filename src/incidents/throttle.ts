@@ -1,3 +1,4 @@
+import type { QuestionTopic } from '../common/question-topic.ts';
 import { withoutEnvironment } from '../common/session-key.ts';
 import type { FallbackKind } from '../model/finding.ts';
 import type { AlertSettings } from '../model/settings.ts';
@@ -8,7 +9,6 @@ const LONGEST_GAP_MS = 4 * HOUR;
 const MAX_LANES = 32;
 const MAX_COUNTED = 8;
 
-export type QuestionTopic = 'undelivered' | 'rescued';
 type Allowance = 'fallback' | 'exhausted' | QuestionTopic;
 
 /** A lane's time away from its primary. */

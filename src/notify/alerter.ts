@@ -1,3 +1,4 @@
+import { questionTopic } from '../common/question-topic.ts';
 import { messageOf } from '../common/text.ts';
 import { within } from '../common/within.ts';
 import { admitQuestion, LEFT_OUT, markCounted, type Throttle, throttleSpec } from '../incidents/throttle.ts';
@@ -14,7 +15,7 @@ import { Board } from './board.ts';
 import { type Groups, groupsSpec, nextSummaryAt, place, takeSummaries } from './groups.ts';
 import { kindOfMessage, type Message } from './message.ts';
 import { outboxSpec } from './outbox.ts';
-import { fallbackReport, noticeReport, questionReport, questionTopic, type Report } from './report.ts';
+import { fallbackReport, noticeReport, questionReport, type Report } from './report.ts';
 import { Sender } from './sender.ts';
 
 export interface AlerterParts {

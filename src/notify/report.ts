@@ -1,11 +1,10 @@
-import { isUndelivered } from '../common/clarify-names.ts';
+import type { QuestionTopic } from '../common/question-topic.ts';
 import { moveLabels, routeLabel } from '../common/route-labels.ts';
 import { printable } from '../common/text.ts';
 import { digest } from '../incidents/digest.ts';
 import type { Notice } from '../incidents/routine-rules.ts';
 import { storedName, type TraceRef, traceRef } from '../incidents/subject.ts';
-import type { QuestionTopic } from '../incidents/throttle.ts';
-import type { ClarifyFinding, FallbackKind } from '../model/finding.ts';
+import type { FallbackKind } from '../model/finding.ts';
 import type { ClarifySignal, FallbackSignal, Signal } from '../model/signal.ts';
 
 const SESSION_LENGTH = 24;
@@ -41,13 +40,6 @@ export interface Report extends About {
 
 export function isNotice(topic: Topic): boolean {
   return topic === 'routine' || topic === 'stopped' || topic === 'resumed';
-}
-
-/** `undefined` for a question that reached its user the usual way. */
-export function questionTopic({ outcome, disposition, fallback }: ClarifyFinding): QuestionTopic | undefined {
-  // An agent may wait for the answer to a question that never arrived, and call that a time-out.
-  if (outcome === 'undelivered' || (outcome !== 'answered' && isUndelivered(disposition))) return 'undelivered';
-  return fallback && disposition === 'sent' ? 'rescued' : undefined;
 }
 
 export function questionReport(signal: ClarifySignal, topic: QuestionTopic, at: number): Report {

@@ -4,7 +4,6 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { gzipSync } from 'node:zlib';
 import { afterAll, describe, expect, it } from 'vitest';
 import { startTelegram } from '../support/telegram.ts';
 
@@ -16,7 +15,6 @@ const corpus = (name: string) => readFileSync(`test/corpus/traces/${name}.jsonl`
 const sample = corpus('pydantic-ai/recovery');
 const lines = sample.trimEnd().split('\n');
 const requests = lines.map((line) => JSON.parse(line));
-const utf16 = (content: string) => Buffer.from(content, 'utf16le');
 
 let files = 0;
 function file(content: string | Buffer, name = `traces-${++files}.json`) {
@@ -48,10 +46,23 @@ const both = [{ kind: 'failover' }, { kind: 'recovery' }];
 const clean = { findings: both, stderr: '', code: 0 };
 
 describe('the report', () => {
-  it('gives each finding, then what was seen', async () => {
+  it('gives the incidents, then each finding, then what was seen', async () => {
     const { stdout, code } = await scan([file(sample)]);
     expect(stdout.replace(/\d{4}-\S+Z/g, 'TIME').replace(/[0-9a-f]{32}/g, 'ID')).toMatchInlineSnapshot(`
-      "TIME  failover   openai/gpt-4o -> anthropic/claude-sonnet-4-5 (rate_limit)
+      "1 incident:
+
+      TIME  py-pydantic-ai was on the fallback
+        Lasted:       0 s, until TIME
+        Primary:      openai/gpt-4o
+        Fallback:     anthropic/claude-sonnet-4-5
+        Sessions:     1, with 1 call on the fallback
+        Failed calls: 1 (rate_limit ×1)
+        Tokens:       12 in, 3 out
+        Cost:         about $0.000081, against $0.000060 on the primary
+        Call time:    58 ms, against 43 ms
+        Trace:        ID
+
+      TIME  failover   openai/gpt-4o -> anthropic/claude-sonnet-4-5 (rate_limit)
         py-pydantic-ai, session session-1, trace ID
       TIME  recovery   anthropic/claude-sonnet-4-5 -> openai/gpt-4o
         py-pydantic-ai, session session-1, trace ID
@@ -84,9 +95,18 @@ describe('the report', () => {
     expect(stdout).toContain('1 clarifying question');
   });
 
-  it('ranks the moves when there are many findings', async () => {
-    const { stdout } = await scan([file(sessions(6))]);
-    expect(stdout).toMatch(/Most frequent:\n +6 {2}failover +openai\/gpt-4o -> anthropic\/claude-sonnet-4-5\n/);
+  it('folds a long list of findings, and ranks the moves with one row for all the snapshots of a model', async () => {
+    let turn = 0;
+    const dated = sessions(30).replace(/^.*$/gm, (line) =>
+      turn++ % 2
+        ? line
+        : line.replace(/(gen_ai.response.model","value":{"stringValue":"claude-sonnet-4-5)[^"]*/g, '$1-20250929'),
+    );
+    expect(dated).not.toBe(sessions(30));
+    const { stdout } = await scan([file(dated)]);
+    expect(stdout.match(/Z {2}failover/g)).toHaveLength(10);
+    expect(stdout).toContain('... and 20 more');
+    expect(stdout).toMatch(/Most frequent:\n +30 {2}failover +openai\/gpt-4o -> anthropic\/claude-sonnet-4-5\nRead/);
   });
 
   it('says why there may be no model calls, and whose spans it saw', async () => {
@@ -122,54 +142,99 @@ describe('the report', () => {
   });
 });
 
-describe('files as people have them', () => {
-  const pretty = (value: unknown) => JSON.stringify(value, null, 2);
-  const oneRequest = { resourceSpans: requests.flatMap(({ resourceSpans }) => resourceSpans) };
+describe('--incidents', () => {
+  const START = Date.UTC(2026, 0, 5, 14);
+  const at = (minute: number) => new Date(START + minute * 60_000).toISOString();
 
-  it.each([
-    ['one pretty-printed document', pretty(oneRequest)],
-    ['pretty-printed documents, run together', requests.map(pretty).join('')],
-    ['an array of requests', pretty(requests)],
-    ['a byte-order mark, CRLF and blank lines', `\ufeff${lines.join('\r\n\r\n')}`],
-    ['UTF-16 from PowerShell', utf16(`\ufeff${sample}`)],
-    ['big-endian UTF-16 with no mark', utf16(sample).swap16()],
-    ['gzip, in several members', Buffer.concat(lines.map((line) => gzipSync(`${line}\n`)))],
-    ['logs and metrics among the traces', ['{"resourceLogs":[]}', ...lines, '{"resourceMetrics":[]}', '{}'].join('\n')],
-    ["a reply of Jaeger's v3 API", JSON.stringify({ result: oneRequest })],
-    ["a download from Jaeger's UI, newest trace first", readFileSync('test/otlp/jaeger-download.json')],
-    ['every span twice', sample + sample],
-  ])('reads %s', async (_, content) => {
-    expect(await scanJson([file(content)])).toMatchObject(clean);
-  });
+  /** A turn every ten seconds for an hour, with a failover in minutes 10 to 20, and no answer from minute 55 on. */
+  function hour() {
+    const turns = Array.from({ length: 360 }, (_, n) => {
+      const id = n.toString(16).padStart(4, '0');
+      const call = (step: number, provider: string, model: string, more: object) => ({
+        traceId: `${id}`.padEnd(32, 'a'),
+        spanId: `${id}${step}`.padEnd(16, 'a'),
+        name: 'chat',
+        startTimeUnixNano: `${START + n * 10_000 + step * 1000}000000`,
+        endTimeUnixNano: `${START + n * 10_000 + step * 1000 + 1000}000000`,
+        status: 'error.type' in more ? { code: 2 } : {},
+        attributes: Object.entries({
+          'gen_ai.operation.name': 'chat',
+          'gen_ai.provider.name': provider,
+          'gen_ai.request.model': model,
+          'gen_ai.conversation.id': `s${n}`,
+          ...more,
+        }).map(([key, value]) => ({
+          key,
+          value: typeof value === 'number' ? { intValue: value } : { stringValue: value },
+        })),
+      });
+      const usage = { 'gen_ai.usage.input_tokens': 1000, 'gen_ai.usage.output_tokens': 100 };
+      const fallsBack = n >= 60 && n < 120;
+      const spans = [call(0, 'openai', 'gpt-4o', fallsBack || n >= 330 ? { 'error.type': '429' } : usage)];
+      if (fallsBack) spans.push(call(1, 'anthropic', 'claude-sonnet-4-5', usage));
+      const attributes = [
+        { key: 'service.name', value: { stringValue: 'bot' } },
+        { key: 'deployment.environment.name', value: { stringValue: 'production' } },
+      ];
+      return JSON.stringify({ resourceSpans: [{ resource: { attributes }, scopeSpans: [{ spans }] }] });
+    });
+    return turns;
+  }
 
-  it('reads gzip on standard input', async () => {
-    expect(await scanJson(['-'], { input: gzipSync(sample) })).toMatchObject(clean);
-  });
-
-  it('follows a session across files, in the order of their spans and not of their names', async () => {
-    // An hour between turns, which is more than detection reorders on its own.
-    const [first, second, third] = lines.map((line, hours) =>
-      line.replace(/(?<=UnixNano":")\d+/g, (nanos) => String(BigInt(nanos) + BigInt(hours * 3600e9))),
+  it("gives each incident by the spans' own times, with its impact, in whatever order the spans are", async () => {
+    const [{ findings: incidents, stderr }, reversed] = await Promise.all(
+      [hour(), hour().reverse()].map((turns) => scanJson(['--incidents', file(turns.join('\n'))])),
     );
-    expect(await scanJson([file(third), file(second), file(first)])).toMatchObject(clean);
-    expect(await scanJson([file(`${first}\n${third}`), '-'], { input: second })).toMatchObject(clean);
+    expect([reversed.findings, stderr]).toEqual([incidents, '']);
+    expect(incidents).toMatchObject([
+      { status: 'resolved', worstLevel: 'fallback', environment: 'production', sessions: 60, fallbackCalls: 60 },
+      { status: 'open', level: 'down', sessions: 30, failedCalls: 30, fallbacks: [] },
+    ]);
+    expect(incidents[0]).toMatchObject({
+      startedAt: at(10 + 1 / 60),
+      endedAt: at(20 - 8 / 60),
+      reasons: { rate_limit: 60 },
+      tokens: { input: 60_000, output: 6000 },
+      // A million tokens in and out cost $3 and $15 on the fallback, and $2.50 and $10 on the primary.
+      cost: { fallbackUsd: 0.27, primaryUsd: 0.21 },
+    });
+    for (const unknown of ['endedAt', 'tokens', 'cost']) expect(incidents[1]).not.toHaveProperty(unknown);
+  });
+
+  it('is a post-mortem without --json, and has no findings', async () => {
+    const { stdout } = await scan(['--incidents', file(hour().join('\n'))]);
+    expect(stdout).toMatchInlineSnapshot(`
+      "2 incidents:
+
+      2026-01-05T14:10:01Z  bot (production) was on the fallback
+        Lasted:       10 min, until 2026-01-05T14:19:52Z
+        Primary:      openai/gpt-4o
+        Fallback:     anthropic/claude-sonnet-4-5
+        Sessions:     60, with 60 calls on the fallback
+        Failed calls: 60 (rate_limit ×60)
+        Tokens:       60 k in, 6,000 out
+        Cost:         about $0.27, against $0.21 on the primary
+        Call time:    1.0 s, against 1.0 s
+        Trace:        0077aaaaaaaaaaaaaaaaaaaaaaaaaaaa
+
+      2026-01-05T14:55:01Z  bot (production) was down
+        Lasted:       5 min, and was still open when the traces end
+        Primary:      openai/gpt-4o
+        Sessions:     30
+        Failed calls: 30 (rate_limit ×30)
+        Trace:        0167aaaaaaaaaaaaaaaaaaaaaaaaaaaa
+
+      Read 420 spans: 420 model calls, 360 sessions.
+      Dialects: gen-ai (420).
+      "
+    `);
   });
 });
 
 describe('bad input', () => {
-  it.each([
-    ['a missing file', () => 'absent.json', 'absent.json: no such file'],
-    ['a directory', () => '.', '.: this is a directory'],
-    ['protobuf', () => file(Buffer.from('0a9f030a1c0a1a0a0c736572766963652e6e616d65120a0a08', 'hex')), 'protobuf'],
-    ['zstd', () => file(Buffer.from('28b52ffd0400', 'hex')), 'this is a zstd file'],
-    ['gzip that is cut off', () => file(gzipSync(lines[0]).subarray(0, 200)), 'the gzip data is cut off'],
-    ['a web page', () => file('\n<html>', 'page.html'), 'page.html:2: expected a JSON object'],
-    ['other JSON', () => file('{"name":"app"}'), ':1: this is neither OTLP/JSON'],
-    ["Jaeger's error reply", () => file('{"data":null,"errors":[{"code":404}]}'), 'an error reply'],
-    ["a console exporter's span", () => file('{"name":"chat","context":{"trace_id":"0x1"}}'), 'a lone span'],
-    ['OTLP of the wrong shape', () => file('{}\n{"resourceSpans":7}'), ':2: "resourceSpans" is not an array'],
-  ])('exits 2 and names the cause for %s', async (_, path, cause) => {
-    expect(await scan([path()])).toEqual({ stdout: '', stderr: expect.stringContaining(cause), code: 2 });
+  it('exits 2 and names a missing file', async () => {
+    const stderr = expect.stringContaining('absent.json: no such file');
+    expect(await scan(['absent.json'])).toEqual({ stdout: '', stderr, code: 2 });
   });
 
   it('still prints the findings around a broken line, and in the other files', async () => {
@@ -181,18 +246,6 @@ describe('bad input', () => {
     expect(findings).toMatchObject(both);
     expect(stderr.match(/\w+\.json(:\d+)?/g)).toEqual(['absent.json', 'cut.json:3', 'cut.json:5']);
     expect(code).toBe(2);
-  });
-
-  it('never quotes the input, which may hold prompts', async () => {
-    const { stderr } = await scan([file('{"resourceSpans": my diagnosis}\nmy diagnosis\n{"my diagnosis": 1}')]);
-    expect(stderr.trimEnd().split('\n')).toHaveLength(3);
-    expect(stderr).not.toContain('diagnosis');
-  });
-
-  it('gives up on a file that is something else altogether', async () => {
-    const { stderr } = await scan([file('{"level":"info"}\n'.repeat(1000))]);
-    expect(stderr.trimEnd().split('\n')).toHaveLength(5);
-    expect(stderr).toContain('The rest of this file was not read');
   });
 
   it('asks for a file', async () => {

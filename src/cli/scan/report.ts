@@ -2,24 +2,30 @@ import { moveLabels } from '../../common/route-labels.ts';
 import { printable } from '../../common/text.ts';
 import type { ReplaySummary } from '../../engine/replay.ts';
 import type { ClarifyFinding, FallbackFinding, Finding } from '../../model/finding.ts';
+import type { Incident } from '../../model/incident.ts';
+import type { Signal } from '../../model/signal.ts';
 import type { ArrivedSpan } from '../../model/span.ts';
+import { digits, plural, serviceLabel } from '../../notify/wording/labels.ts';
+import { timeText } from './incident-text.ts';
 
 /** What JSON.stringify leaves raw, though a terminal acts on it. */
 const RAW_IN_JSON = /[\u007f-\u009f\u061c\u2028\u2029\u200e\u200f\u202a-\u202e\u2066-\u2069]/g;
 const MAX_TALLIED = 1000;
 const MOST_FREQUENT = 5;
+/** A list of findings that is longer than this is folded to its first half. */
+const MAX_LISTED = 20;
 
 /** One line that is safe on a terminal, and that parses back to the very same values. */
-export function findingJson(finding: Finding): string {
-  return JSON.stringify(finding).replace(RAW_IN_JSON, (raw) => `\\u${raw.charCodeAt(0).toString(16).padStart(4, '0')}`);
+export function jsonLine(value: Finding | Incident): string {
+  return JSON.stringify(value).replace(RAW_IN_JSON, (raw) => `\\u${raw.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
 
-export function findingText(finding: Finding, atMs: number): string {
+function findingText(finding: Finding, atMs: number): string {
   const what = finding.kind === 'clarify' ? question(finding) : move(finding);
   const why = finding.kind !== 'clarify' && finding.reason ? ` (${finding.reason})` : '';
   const session = finding.session === undefined ? 'no session' : `session ${printable(finding.session)}`;
-  const where = `${printable(finding.service)}, ${session}, trace ${finding.traceId}`;
-  return `${time(atMs)}  ${finding.kind.padEnd(9)}  ${what}${why}\n  ${where}`;
+  const where = `${printable(serviceLabel(finding))}, ${session}, trace ${finding.traceId}`;
+  return `${timeText(atMs)}  ${finding.kind.padEnd(9)}  ${what}${why}\n  ${where}`;
 }
 
 function move({ from, to }: FallbackFinding): string {
@@ -33,14 +39,12 @@ function question({ outcome, disposition, fallback, lateFailure }: ClarifyFindin
   return `${outcome} (${notes.filter(Boolean).join(', ')})`;
 }
 
-function time(ms: number): string {
-  return new Date(ms).toJSON()?.replace(/\.\d+Z$/, 'Z') ?? 'unknown time';
-}
-
-/** The closing lines of the readable report. */
-export class Summary {
+/** The readable report, from the findings on. */
+export class Report {
+  readonly #listed: string[] = [];
   readonly #kinds = new Map<string, number>();
-  readonly #moves = new Map<string, number>();
+  /** By kind and route keys, which are the same for all the snapshots of a model. */
+  readonly #moves = new Map<string, { label: string; count: number }>();
   readonly #scopes = new Map<string, number>();
   #findings = 0;
 
@@ -48,32 +52,54 @@ export class Summary {
     for (const { scope } of spans) tally(this.#scopes, scope || '(unnamed)');
   }
 
-  addFinding(finding: Finding): void {
-    this.#findings++;
+  addFinding(finding: Finding, atMs: number): void {
+    if (this.#findings++ < MAX_LISTED) this.#listed.push(findingText(finding, atMs));
     tally(this.#kinds, finding.kind);
-    if (finding.kind !== 'clarify') tally(this.#moves, `${finding.kind.padEnd(9)}  ${move(finding)}`);
   }
 
-  text(totals: ReplaySummary, problems: number): string {
+  addSignal(signal: Signal): void {
+    if (signal.type !== 'found') return;
+    const { finding, fromKey, toKey } = signal;
+    const key = JSON.stringify([finding.kind, fromKey, toKey]);
+    const label = `${finding.kind.padEnd(9)}  ${move(finding)}`;
+    const row = this.#moves.get(key) ?? { label, count: 0 };
+    // The shortest spelling is the one without a snapshot's date.
+    if (row.count > 0 || this.#moves.size < MAX_TALLIED)
+      this.#moves.set(key, { label: label.length < row.label.length ? label : row.label, count: row.count + 1 });
+  }
+
+  findings(): string[] {
+    if (this.#findings === 0) return ['No findings.'];
+    const shown = this.#findings > MAX_LISTED ? this.#listed.slice(0, MAX_LISTED / 2) : this.#listed;
+    const folded = this.#findings - shown.length;
     const kinds = ranked(this.#kinds).map(([kind, count]) => `${digits(count)} ${kind}`);
-    const seen = [
-      counted(totals.calls, 'model call'),
-      totals.questions > 0 && counted(totals.questions, 'clarifying question'),
-      `${totals.sessionsCapped ? 'at least ' : ''}${counted(totals.sessions, 'session')}`,
-    ];
-    const lines = [
-      ...(this.#findings > 0 ? ['', `${counted(this.#findings, 'finding')}: ${kinds.join(', ')}.`] : ['No findings.']),
+    return [
+      ...shown,
+      ...(folded > 0 ? [`... and ${digits(folded)} more, which --json lists.`] : []),
+      '',
+      `${plural(this.#findings, 'finding')}: ${kinds.join(', ')}.`,
       ...this.#frequentMoves(),
-      `Read ${counted(totals.spans, 'span')}: ${seen.filter(Boolean).join(', ')}.`,
     ];
+  }
+
+  /** What was read, and what may have been missed. */
+  closing(totals: ReplaySummary, problems: number): string[] {
+    const seen = [
+      plural(totals.calls, 'model call'),
+      totals.questions > 0 && plural(totals.questions, 'clarifying question'),
+      `${totals.sessionsCapped ? 'at least ' : ''}${plural(totals.sessions, 'session')}`,
+    ];
+    const lines = [`Read ${plural(totals.spans, 'span')}: ${seen.filter(Boolean).join(', ')}.`];
     if (totals.dialects.size > 0) lines.push(`Dialects: ${listed(ranked(totals.dialects))}.`);
     if (problems > 0) lines.push('Some input could not be read, so findings may be missing or wrong.');
-    return [...lines, ...this.#advice(totals)].join('\n');
+    return [...lines, ...this.#advice(totals)];
   }
 
   #frequentMoves(): string[] {
     if (this.#findings <= MOST_FREQUENT || this.#moves.size === 0) return [];
-    const top = ranked(this.#moves).slice(0, MOST_FREQUENT);
+    const rows = new Map<string, number>();
+    for (const { label, count } of this.#moves.values()) rows.set(label, (rows.get(label) ?? 0) + count);
+    const top = ranked(rows).slice(0, MOST_FREQUENT);
     return ['Most frequent:', ...top.map(([label, count]) => `${digits(count).padStart(9)}  ${label}`)];
   }
 
@@ -108,12 +134,4 @@ function ranked(counts: ReadonlyMap<string, number>): [string, number][] {
 
 function listed(counts: [string, number][]): string {
   return counts.map(([name, count]) => `${printable(name)} (${digits(count)})`).join(', ');
-}
-
-function counted(count: number, noun: string): string {
-  return `${digits(count)} ${noun}${count === 1 ? '' : 's'}`;
-}
-
-function digits(count: number): string {
-  return count.toLocaleString('en-US');
 }
