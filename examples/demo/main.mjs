@@ -1,4 +1,4 @@
-// One conversation with a support agent, during which OpenAI starts to answer 429.
+// One conversation with a support agent, during which OpenAI starts to answer 429. Then the same for many users.
 import { randomInt } from 'node:crypto';
 import { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-http';
 import { resourceFromAttributes } from '@opentelemetry/resources';
@@ -7,6 +7,7 @@ import { NodeTracerProvider } from '@opentelemetry/sdk-trace-node';
 import { FallbackAlertProcessor } from 'otel-fallback-alert';
 import { createAgent } from './agent.mjs';
 import { createChat } from './chat.mjs';
+import { playOutage } from './outage.mjs';
 import { startProviders } from './providers.mjs';
 import { heading, note, printAlert, printTree, say } from './screen.mjs';
 import { readSettings } from './settings.mjs';
@@ -49,13 +50,10 @@ const recorded = new InMemorySpanExporter();
 // This is all that an app adds. With no options, it reads the FALLBACK_ALERT_* variables.
 const alerts = detect && new FallbackAlertProcessor(live ? {} : { telegram: telegram.options });
 
+const exporter = exporting && new BatchSpanProcessor(new OTLPTraceExporter());
 const tracing = new NodeTracerProvider({
   resource: resourceFromAttributes({ 'service.name': 'support-bot' }),
-  spanProcessors: [
-    alerts,
-    new SimpleSpanProcessor(recorded),
-    exporting && new BatchSpanProcessor(new OTLPTraceExporter()),
-  ].filter(Boolean),
+  spanProcessors: [alerts, new SimpleSpanProcessor(recorded), exporter].filter(Boolean),
 });
 tracing.register();
 
@@ -76,14 +74,18 @@ for (const [index, turn] of TURNS.entries()) {
 }
 
 try {
-  await tracing.shutdown();
+  if (exporter) await exporter.shutdown();
   if (exporting) note('The traces were exported. Look for the service support-bot.');
 } catch (error) {
   console.error(`\nThe traces could not be exported: ${error.message || error.code}`);
   process.exitCode = 1;
 }
+// The outage runs on a false clock, so it is kept out of the backend and out of a real chat.
+if (detect && !live) await playOutage({ agent, providers, alerts, telegram });
+if (alerts) await alerts.shutdown();
+
 if (!detect) note('Detection was left to whatever receives the traces.');
 else if (live) note('Unless a warning above says otherwise, the alerts are in your Telegram chat.');
-else note('To get these alerts in your own chat, set the two Telegram variables and run: npm run demo -- --live');
+else note('To get alerts in your own chat, set the two Telegram variables and run: npm run demo -- --live');
 providers.close();
 telegram.close();

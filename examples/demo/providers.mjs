@@ -2,22 +2,22 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { serveJson } from './server.mjs';
 
-async function openai({ rateLimited, reply }) {
+async function openai({ rateLimited, reply, tokens = [212, 18] }) {
   await sleep(rateLimited ? 45 : 240);
   if (rateLimited) return [429, { error: { message: 'Rate limit reached for gpt-4o', code: 'rate_limit_exceeded' } }];
   const choices = [{ index: 0, message: { role: 'assistant', content: reply }, finish_reason: 'stop' }];
-  const usage = { prompt_tokens: 212, completion_tokens: 18 };
+  const usage = { prompt_tokens: tokens[0], completion_tokens: tokens[1] };
   return [200, { id: 'chatcmpl-demo', model: 'gpt-4o-2024-08-06', choices, usage }];
 }
 
-async function anthropic({ ask, reply }, { model, messages }) {
+async function anthropic({ ask, reply, tokens = [236, 24] }, { model, messages }) {
   await sleep(280);
   const asks = ask && messages.length === 1;
   const block = asks
     ? { type: 'tool_use', id: 'toolu_demo', name: 'clarify', input: ask }
     : { type: 'text', text: reply };
   const stop_reason = asks ? 'tool_use' : 'end_turn';
-  const usage = { input_tokens: 236, output_tokens: 24 };
+  const usage = { input_tokens: tokens[0], output_tokens: tokens[1] };
   return [200, { type: 'message', id: 'msg_demo', model, content: [block], stop_reason, usage }];
 }
 

@@ -19,10 +19,15 @@ export function say(who, text) {
   console.log(`  ${paint('dim', who.padEnd(5))}  ${text.replace(/\n+/g, '\n         ')}`);
 }
 
-/** A `sendMessage` request, as the chat would show it. */
-export function printAlert({ text, disable_notification: silent }) {
+/** A `sendMessage` or `editMessageText` request, as the chat would show it. */
+export function printAlert({ text, disable_notification: silent, message_id: edited, reply_parameters: reply }) {
+  const how = [
+    edited && 'the same message after its edits',
+    reply && 'in reply to the opening',
+    silent && 'without sound',
+  ];
   const plain = text.replace(/<[^>]+>/g, '').replace(/&\w+;/g, (entity) => ENTITIES[entity] ?? entity);
-  console.log(`\n  ${paint('cyan', `╭─ Telegram${silent ? ', without sound' : ''}`)}`);
+  console.log(`\n  ${paint('cyan', ['╭─ Telegram', ...how].filter(Boolean).join(', '))}`);
   for (const line of plain.split('\n')) console.log(`  ${paint('cyan', '│')} ${line}`);
   console.log(`  ${paint('cyan', '╰─')}`);
 }

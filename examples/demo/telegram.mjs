@@ -1,11 +1,12 @@
-// Stands in for Telegram's Bot API, and keeps the messages that it is sent.
+// Stands in for Telegram's Bot API, and keeps the messages and edits that it is sent.
 import { serveJson } from './server.mjs';
 
 export async function startTelegram() {
   const messages = [];
-  const server = await serveJson((_path, message) => [
-    200,
-    { ok: true, result: { message_id: messages.push(message) } },
-  ]);
+  let ids = 0;
+  const server = await serveJson((_path, message) => {
+    messages.push(message);
+    return [200, { ok: true, result: { message_id: message.message_id ?? ++ids } }];
+  });
   return { ...server, messages, options: { botToken: '123456:demo', chatId: 42, apiUrl: server.url } };
 }

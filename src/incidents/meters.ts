@@ -1,8 +1,8 @@
-import type { CallOutcome, KeyedRoute } from '../model/signal.ts';
+import type { CallOutcome } from '../model/signal.ts';
 import { digest } from './digest.ts';
 import { addStandIn, type StandIn, standInOf } from './impact.ts';
 import { MAX_SLOTS, type Slot, slotStart } from './recent-calls.ts';
-import { type Subject, storedName, storedRoute } from './subject.ts';
+import { type Subject, storedName } from './subject.ts';
 
 export const MAX_ROUTES = 2000;
 
@@ -24,7 +24,7 @@ interface Place {
 
 /** Counts one route's answers in this process. A healthy call changes a few numbers here, and touches no record. */
 export class Meter {
-  readonly subject: Subject;
+  readonly subject: Omit<Subject, 'primary'>;
   /** All of the route's answers so far. */
   total = 0;
   /** Pairs of a slot's start and its answers, in no order. */
@@ -36,13 +36,12 @@ export class Meter {
   #standInMs = 0;
   #standIns: StandIn[] = [];
 
-  constructor({ service, environment }: Place, { key, route }: KeyedRoute) {
+  constructor({ service, environment }: Place, key: string) {
     this.subject = {
       id: digest(service, environment, key),
       cause: digest(environment, key),
       service: storedName(service),
       environment: environment && storedName(environment),
-      primary: storedRoute(route),
     };
   }
 
@@ -118,16 +117,16 @@ export class Meters {
     return this.#byId.get(subjectId);
   }
 
-  of(place: Place, route: KeyedRoute): Meter {
-    return this.find(place, route.key) ?? this.#add(place, route);
+  of(place: Place, routeKey: string): Meter {
+    return this.find(place, routeKey) ?? this.#add(place, routeKey);
   }
 
-  #add(place: Place, route: KeyedRoute): Meter {
+  #add(place: Place, routeKey: string): Meter {
     if (this.#byId.size >= MAX_ROUTES) this.#keepOnly(this.#whenFull());
-    const meter = new Meter(place, route);
+    const meter = new Meter(place, routeKey);
     const environments = this.#byService.get(place.service) ?? new Map<string | undefined, Map<string, Meter>>();
     const routes = environments.get(place.environment) ?? new Map<string, Meter>();
-    this.#byService.set(place.service, environments.set(place.environment, routes.set(route.key, meter)));
+    this.#byService.set(place.service, environments.set(place.environment, routes.set(routeKey, meter)));
     this.#byId.set(meter.subject.id, meter);
     return meter;
   }

@@ -1,3 +1,4 @@
+import type { Route } from '../model/finding.ts';
 import type { Log } from '../model/log.ts';
 import type { AlertSettings } from '../model/settings.ts';
 import type { State, Table } from '../model/state.ts';
@@ -8,6 +9,7 @@ import { advanceRollUps, list, MAX_OPEN, type Roster, rosterSpec, unlist } from 
 import { type RouteRecord, routeSpec } from './route-record.ts';
 import { advance, type Progress, type RouteEvent, type Step } from './rules.ts';
 import { type Snapshot, snapshotOf } from './snapshot.ts';
+import { storedRoute } from './subject.ts';
 import { type Clock, MINUTE, NEVER, SECOND } from './time.ts';
 
 /** While an incident is open, its route's answers are added to its record this often. */
@@ -69,8 +71,9 @@ export class OpenIncidents {
     return record && snapshotOf(record, this.#parts.settings.alertOn);
   }
 
-  advance(meter: Meter, event: RouteEvent, now: number, done?: Done): void {
-    const { subject } = meter;
+  /** @param route The route as this event spells it. An incident keeps the spelling that it opened with. */
+  advance(meter: Meter, route: Route, event: RouteEvent, now: number, done?: Done): void {
+    const subject = { ...meter.subject, primary: storedRoute(route) };
     if (this.#open.size < MAX_OPEN || this.#open.has(subject.id)) {
       this.#step(subject.id, { subject, answers: meter.take(), event, now }, done);
       return;

@@ -50,7 +50,7 @@ export interface Progress {
 /** The rules of an incident: edits `record` for what has happened. It touches nothing else, so it may run again on a copy. */
 export function advance(record: RouteRecord, step: Step): Progress {
   const { now, event, alertOn, seen } = step;
-  record.subject ??= step.subject;
+  if (step.subject && !record.trouble?.incident) record.subject = step.subject;
   const levelBefore = record.trouble?.incident?.level;
   const admitted = observe(record, step);
   const { trouble } = record;

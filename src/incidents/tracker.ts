@@ -66,18 +66,18 @@ export class Tracker {
     const atMs = this.#noLaterThanNow(endMs);
     if (outcome === 'failed') {
       const route = standsInFor ?? on;
-      if (route) this.#failed(call, this.#meters.of(call, route), atMs);
+      if (route) this.#failed(call, route, atMs);
       return;
     }
-    if (on) this.#meterFor(call, on).answered(atMs, endMs - call.startMs);
-    if (standsInFor) this.#meterFor(call, standsInFor).stoodIn(call, atMs);
+    if (on) this.#meterFor(call, on.key).answered(atMs, endMs - call.startMs);
+    if (standsInFor) this.#meterFor(call, standsInFor.key).stoodIn(call, atMs);
   }
 
   signal(signal: FallbackSignal): void {
     const { settings, throttles, clock } = this.#parts;
     const { type, finding, primary, primaryKey } = signal;
     const { kind } = finding;
-    const meter = this.#meters.of(finding, { key: primaryKey, route: primary });
+    const meter = this.#meters.of(finding, primaryKey);
     if (kind === 'switch' && this.#routine.holds(signal)) {
       this.#routineSwitch(signal, meter);
       return;
@@ -97,7 +97,7 @@ export class Tracker {
           this.#parts.events.fate?.(signal, this.#fateOf(signal, admission, result, snapshot));
         // The sessions of an app that balances its load come back all day, from switches that were never told.
         if (kind === 'recovery' && !admission.alerts && !this.incidents.has(meter.subject.id)) tell('unsaid');
-        else this.incidents.advance(meter, this.#eventOf(signal, admission.alerts, countedAt), at, tell);
+        else this.incidents.advance(meter, primary, this.#eventOf(signal, admission.alerts, countedAt), at, tell);
       },
     );
   }
@@ -115,18 +115,19 @@ export class Tracker {
   }
 
   /** The meter that is about to get an answer. */
-  #meterFor(call: CallOutcome, route: KeyedRoute): Meter {
-    const meter = this.#meters.of(call, route);
+  #meterFor(call: CallOutcome, routeKey: string): Meter {
+    const meter = this.#meters.of(call, routeKey);
     if (!meter.hasAnswers) this.incidents.countSoon(meter.subject.id);
     return meter;
   }
 
-  #failed(call: CallOutcome, meter: Meter, atMs: number): void {
+  #failed(call: CallOutcome, { key, route }: KeyedRoute, atMs: number): void {
+    const meter = this.#meters.of(call, key);
     const at = this.#parts.clock.now();
     const role = call.standsInFor ? 'stand-in' : call.isSideCall ? 'side' : 'own';
     const { reason = 'unknown', on } = call;
     const failure = { type: 'failure', atMs, trace: traceRef(call, call.sampled), reason, role, on } as const;
-    const add = (countedAt?: number): void => this.incidents.advance(meter, { ...failure, countedAt }, at);
+    const add = (countedAt?: number): void => this.incidents.advance(meter, route, { ...failure, countedAt }, at);
     if (role === 'side') add();
     else this.#parts.throttles.update(call.sessionKey, (throttle) => markCounted(throttle, meter.subject.id, at), add);
   }
@@ -136,7 +137,8 @@ export class Tracker {
     const { clock, events } = this.#parts;
     if (signal.type === 'found') this.#routine.note(signal, true);
     meter.dropStandIns();
-    if (this.incidents.has(meter.subject.id)) this.incidents.advance(meter, { type: 'routine' }, clock.now());
+    if (this.incidents.has(meter.subject.id))
+      this.incidents.advance(meter, signal.primary, { type: 'routine' }, clock.now());
     events.fate?.(signal, { type: signal.type === 'found' ? 'throttled' : 'unsaid', why: 'this switch is routine' });
   }
 
