@@ -15,6 +15,7 @@ import { startUpstream } from '../support/upstream.ts';
 
 const SEED = Number(process.env.SEED ?? 1);
 const KILLS = 16;
+const LAST_KILLS = 12;
 /** The stage's clock jumps this far at each restart, since an all-clear is told only after two quiet minutes. */
 const DOWN_MS = 30_000;
 const PATIENCE = { timeout: 60_000, interval: 100 };
@@ -53,6 +54,8 @@ function clockAhead(ms) {
   return ['--import', `data:text/javascript,${encodeURIComponent(code)}`];
 }
 
+const isAllClear = ({ kind, status }) => kind === 'recovery' && status === 'resolved';
+
 function shifted(one, ms) {
   const shift = (nanos) => String(BigInt(nanos) + BigInt(ms) * 1_000_000n);
   return { ...one, startTimeUnixNano: shift(one.startTimeUnixNano), endTimeUnixNano: shift(one.endTimeUnixNano) };
@@ -61,8 +64,8 @@ function shifted(one, ms) {
 async function startWebhook() {
   const incidents = [];
   const server = createServer(async (incoming, response) => {
-    const incident = (await json(incoming).catch(() => undefined))?.alert.incident;
-    if (incident) incidents.push(incident);
+    const alert = (await json(incoming).catch(() => undefined))?.alert;
+    if (alert?.incident) incidents.push({ ...alert.incident, kind: alert.kind });
     response.end();
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
@@ -93,7 +96,7 @@ async function runApp({ model, sessions, send }, trouble, world) {
     // A turn's calls take up to 100 ms, and those of one session's turns must not overlap.
     if (fails) await sleep(150);
     const body = request(
-      spans.map((one) => shifted(one, world.life * DOWN_MS)),
+      spans.map((one) => shifted(one, world.aheadMs)),
       { service: model },
     );
     while (!(await world.post(PRINTERS[send](body)))) await sleep(20);
@@ -102,11 +105,11 @@ async function runApp({ model, sessions, send }, trouble, world) {
   return acknowledged;
 }
 
-test(`seed ${SEED}: every acknowledged span arrives, in order`, async () => {
+test(`seed ${SEED}: every acknowledged span arrives, in order, and every incident is opened and resolved`, async () => {
   const stateDir = makeStateDir();
   const spooled = () => readdirSync(join(stateDir, 'spool')).length;
   const [upstream, webhook] = [await startUpstream(), await startWebhook()];
-  const world = { life: 0, sending: true, flapping: true, stage: undefined, post };
+  const world = { life: 0, aheadMs: 0, sending: true, flapping: true, stage: undefined, post };
   const output = [];
   onTestFinished(async () => {
     Object.assign(world, { sending: false, flapping: false, post: async () => true });
@@ -119,7 +122,7 @@ test(`seed ${SEED}: every acknowledged span arrives, in order`, async () => {
     return response && (await response.arrayBuffer().catch(() => {})) && response.ok;
   }
   async function start() {
-    const options = { env: { FALLBACK_ALERT_WEBHOOK_URL: webhook.url }, nodeArgs: clockAhead(world.life * DOWN_MS) };
+    const options = { env: { FALLBACK_ALERT_WEBHOOK_URL: webhook.url }, nodeArgs: clockAhead(world.aheadMs) };
     world.stage = await startServe(['--forward', upstream.url, '--state-dir', stateDir], options);
   }
   async function kill() {
@@ -138,10 +141,20 @@ test(`seed ${SEED}: every acknowledged span arrives, in order`, async () => {
     await kill();
     if (spooled() > 0) killsWithBacklog++;
     world.life++;
+    world.aheadMs += DOWN_MS;
   }
   await start();
   world.flapping = false;
   await flapping;
+  // Time passes only by restarts, so they go on until every app has had its all-clear.
+  const story = (app) => webhook.incidents.filter(({ service }) => service === app.model);
+  while (world.life < KILLS + LAST_KILLS && APPS.some((app) => !story(app).some(isAllClear))) {
+    await sleep(3_000);
+    await kill();
+    world.life++;
+    world.aheadMs += 5 * DOWN_MS;
+    await start();
+  }
 
   world.sending = false;
   const acknowledged = await apps;
@@ -149,7 +162,17 @@ test(`seed ${SEED}: every acknowledged span arrives, in order`, async () => {
   const arrived = [...new Set(upstream.spans().map(({ spanId }) => spanId))];
   for (const ids of acknowledged.map((list) => new Set(list)))
     expect(arrived.filter((id) => ids.has(id))).toEqual([...ids]);
+  for (const app of APPS) {
+    const told = story(app);
+    expect.soft(new Set(told.map(({ id }) => id)).size, `${app.model}'s incidents`).toBe(1);
+    // An alert that has waited says so if its incident is over by now, and one that was being sent at a kill comes twice.
+    expect
+      .soft(told.map(({ kind, status }) => `${kind}:${status}`).join(' '), app.model)
+      .toMatch(/^(?=failover)(\w+:open )*(\w+:resolved )*recovery:resolved$/);
+  }
   expect(killsWithBacklog).toBeGreaterThan(0);
   expect(output.join('')).not.toMatch(/set aside|cannot be used|internal error/i);
-  console.log(`${arrived.length} spans arrived. ${killsWithBacklog} of ${KILLS} kills found a backlog.`);
-});
+  console.log(
+    `${arrived.length} spans arrived. ${killsWithBacklog} of ${KILLS} kills found a backlog. Lives: ${world.life + 1}.`,
+  );
+}, 300_000);
