@@ -6,12 +6,14 @@ import { isTemporary, type Reply } from './http.ts';
 const HIDDEN = '<secret>';
 /** Shorter parts of a URL, such as `v2` or `api`, are no secrets, and hiding them would garble the reply. */
 const SHORTEST_SECRET = 4;
+/** Nor are the words that these services put in every path, and in their errors too. */
+const USUAL_SEGMENT = /^((web)?hooks?|services|incoming|slack|alerts?|alertmanager)$/;
 /** A server may quote only a piece of a secret. A word this long is not in one by chance. */
 const LONG_WORD = /[\w-]{8,}/g;
 
 /**
- * What a reply other than a success means, in the server's own words. `url` is the one that the user set, and nothing
- * after its host is ever quoted. `advice` says what to do if trying again will not help.
+ * What a reply other than a success means, in the server's own words. `url` is the one that the user set, whose secrets
+ * are never quoted. `advice` says what to do if trying again will not help.
  */
 export function refusalOf({ status, text, retryAfterMs }: Reply, url: URL, advice: string): SendResult {
   const words = printable(withoutSecrets(wordsOf(text), url).replace(/\s+/g, ' ').trim());
@@ -35,7 +37,8 @@ function wordsOf(text: string): string {
 function withoutSecrets(text: string, { username, password, pathname, search }: URL): string {
   const login = username || password ? Buffer.from(decode(`${username}:${password}`)).toString('base64') : '';
   const values = search.split(/[?&]/).map((pair) => pair.slice(pair.indexOf('=') + 1));
-  const parts = [username, login, ...pathname.split('/'), ...values].filter((part) => part.length >= SHORTEST_SECRET);
+  const segments = pathname.split('/').filter((segment) => !USUAL_SEGMENT.test(segment));
+  const parts = [username, login, ...segments, ...values].filter((part) => part.length >= SHORTEST_SECRET);
   const secrets = [password, ...parts]
     .flatMap((part) => [part, decode(part), encodeURIComponent(part), encodeURIComponent(decode(part))])
     .filter(Boolean)

@@ -93,7 +93,7 @@ test.each([
   ['nothing', '', 'HTTP 400. Check'],
 ])('a refusal with %s is reported in its own words', async (_, text, words) => {
   const { url } = await startReceiver(() => [400, {}, text]);
-  expect(await send(url)).toEqual({ status: 'rejected', reason: expect.stringContaining(words) });
+  expect(await send(`${url}/webhook/hush`)).toEqual({ status: 'rejected', reason: expect.stringContaining(words) });
 });
 
 test.each([
