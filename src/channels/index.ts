@@ -4,10 +4,10 @@ import type { ChannelSettings } from '../model/settings.ts';
 import { TelegramChannel } from './telegram.ts';
 import { WebhookChannel } from './webhook.ts';
 
-export function createChannels({ telegram, webhookUrl, webhookUrls, channels }: ChannelSettings, log: Log): Channel[] {
+export function createChannels({ telegram, webhookUrls, channels }: ChannelSettings, log: Log): Channel[] {
   return [
     ...(telegram?.chats.map((chat) => new TelegramChannel(telegram, chat, log)) ?? []),
-    ...(webhookUrl ? webhookUrls.map((url) => new WebhookChannel(url)) : []),
+    ...webhookUrls.map((url) => new WebhookChannel(url)),
     ...channels,
   ];
 }

@@ -47,11 +47,9 @@ export function resolveConfig(options: FallbackAlertOptions = {}, env: Environme
   const source = new SettingSource(env);
   const redisUrl = source.url('REDIS_URL', source.secret('REDIS_URL', options.redisUrl), ['redis', 'rediss']);
   const prefix = source.text('REDIS_PREFIX', options.redisPrefix) ?? REDIS_PREFIX;
-  const webhookUrls = readUrls(source, 'WEBHOOK_URL', options.webhookUrl);
   return {
     telegram: readTelegram(source, options.telegram ?? undefined),
-    webhookUrls,
-    webhookUrl: webhookUrls[0],
+    webhookUrls: readUrls(source, 'WEBHOOK_URL', options.webhookUrl),
     alertmanagerUrls: readUrls(source, 'ALERTMANAGER_URL', options.alertmanagerUrl),
     channels: readPlugins(source, 'channels', options.channels, 'send'),
     throttleMs: source.number('THROTTLE_SECONDS', options.throttleSeconds, THROTTLE_SECONDS) * 1000,

@@ -21,8 +21,6 @@ export interface ChannelSettings {
   readonly telegram?: TelegramSettings;
   /** Valid http(s) URLs. They may hold secrets. */
   readonly webhookUrls: readonly string[];
-  /** The first of `webhookUrls`. Without it, no webhook is used. */
-  readonly webhookUrl?: string;
   /** The base URL of each Alertmanager of a cluster. They may hold passwords. */
   readonly alertmanagerUrls: readonly string[];
   readonly channels: readonly Channel[];

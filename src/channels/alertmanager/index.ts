@@ -1,5 +1,5 @@
-import { isUndelivered } from '../../common/clarify-names.ts';
 import { detached } from '../../common/detached.ts';
+import { questionTopic } from '../../common/question-topic.ts';
 import { messageOf } from '../../common/text.ts';
 import { within } from '../../common/within.ts';
 import type { IncidentBoard } from '../../model/incident.ts';
@@ -51,9 +51,8 @@ export class AlertmanagerFeed {
 
   signal({ finding, sampled }: Signal): void {
     const { alertOn, jaegerUrl } = this.#settings;
-    if (finding.kind !== 'clarify' || !alertOn.has('clarify')) return;
-    const { outcome, disposition, traceId, spanId } = finding;
-    if (outcome !== 'undelivered' && (outcome === 'answered' || !isUndelivered(disposition))) return;
+    if (finding.kind !== 'clarify' || !alertOn.has('clarify') || questionTopic(finding) !== 'undelivered') return;
+    const [traceId, spanId] = [finding.traceId, finding.spanId].map(encodeURIComponent);
     const traceUrl = jaegerUrl && sampled ? `${jaegerUrl}/trace/${traceId}?uiFind=${spanId}` : undefined;
     if (this.#ledger.addQuestion(finding, traceUrl, Date.now())) this.#changed();
   }
