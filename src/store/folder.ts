@@ -32,7 +32,7 @@ export function holdFolder(stateDir: string, use: Use, log: Log): HeldFolder | u
 }
 
 export function warnUnusable(log: Log, path: string, why: unknown): void {
-  const effect = 'Alerts go on from memory, so a restart will forget primaries, incidents and waiting alerts.';
+  const effect = 'Alerts go on from memory, but nothing is saved there for the next start.';
   log.warnOnce('stateDir', `The state folder ${path} cannot be used: ${messageOf(why)}. ${effect}`);
 }
 

@@ -24,7 +24,7 @@ async function findingsOf(requests, options = {}, pause = () => {}) {
 test('the corpus gives the same findings with its lanes in Redis as in memory', async () => {
   const redis = await startRedis();
   // Gives the lanes time for their round trip as JSON between requests.
-  const pause = () => redis.send('PING');
+  const pause = () => redis.commands();
   for (const { file, requests } of cases) {
     const shared = await findingsOf(requests, { redisUrl: redis.url, redisPrefix: file }, pause);
     expect.soft(shared, file).toEqual(await findingsOf(requests));
