@@ -15,9 +15,6 @@ export interface Reply {
   readonly text: string;
 }
 
-/** There is nothing to load any more. This stays until its callers have dropped it. */
-export async function loadHttp(): Promise<void> {}
-
 /**
  * Posts JSON to a URL whose path is a secret, through the proxy that the environment names. It follows no redirect.
  *
