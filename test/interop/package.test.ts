@@ -60,6 +60,12 @@ test('publint and attw find nothing', async () => {
   expect((await run(ROOT, [tool('attw'), tarball])).stdout).toContain('No problems found');
 });
 
+test("the tarball has the Hermes plugin, without its tests or Python's caches", async () => {
+  const files = (await run(scratch, ['tar', '-tzf', tarball])).stdout.split('\n');
+  expect(files).toContainEqual(expect.stringMatching(/^package\/integrations\/hermes\/.*plugin\.yaml$/));
+  expect(files.filter((path) => /test|_cache|__pycache__|\.pyc$/.test(path))).toEqual([]);
+});
+
 describe.each([
   ['the tarball', () => tarball],
   ['a git URL', () => `git+file://${ROOT}`],

@@ -1,5 +1,5 @@
 // The documented set-ups, from the packed package, on each runtime and through each bundler.
-import { copyFileSync, cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { createServer } from 'node:tls';
@@ -44,6 +44,10 @@ beforeAll(async () => {
   app = await installApp(scratch, [tarball, ...README_PACKAGES]);
   cpSync(join(import.meta.dirname, 'runtimes'), app, { recursive: true });
   cpSync(example('.'), app, { recursive: true });
+  const required = `import { createRequire } from 'node:module';
+    const { FallbackAlertProcessor } = createRequire(import.meta.url)('otel-fallback-alert');`;
+  const setup = readFileSync(example('node-sdk.mjs'), 'utf8');
+  writeFileSync(join(app, 'required.mjs'), setup.replace(/^import .*'otel-fallback-alert';/m, required));
 });
 afterAll(() => rmSync(scratch, { recursive: true }));
 
@@ -64,6 +68,9 @@ async function runApp(command, more = {}, cwd = app) {
 }
 
 const chat = () => telegram.messages.map(({ text }) => text).join('\n');
+/** A webhook is told the incident's cost, for which the price list has to be loaded. */
+const withWebhook = () => ({ ENDING: 'an outage', FALLBACK_ALERT_WEBHOOK_URL: `${upstream.url}/hook` });
+const toldCost = () => JSON.parse(upstream.requests.findLast(({ path }) => path === '/hook').body).alert.incident.cost;
 const exportedTurns = () => upstream.spans().filter(({ name }) => name === 'turn').length;
 
 describe.each(RUNTIMES)('on $name', ({ name, program, args, preload, gc }) => {
@@ -94,6 +101,24 @@ describe.each(RUNTIMES)('on $name', ({ name, program, args, preload, gc }) => {
     test.each(['a deferring error handler', 'a deferring SIGTERM handler'])('%s still ends the app', async (ENDING) => {
       expect(await runApp(after(setup), { ENDING })).toMatchObject({ end: 9 });
     });
+  });
+
+  test('process.exit says that the alert was lost', async () => {
+    const { end, stderr } = await runApp(after('node-sdk.mjs'), { ENDING: 'process.exit' });
+    expect([end, stderr]).toEqual([4, expect.stringMatching(/^.*1 waiting alert was lost.*\n$/)]);
+  });
+
+  test('with stateDir, process.exit leaves the alert for the next start', async () => {
+    const state = { FALLBACK_ALERT_STATE_DIR: mkdtempSync(join(scratch, 'state-')) };
+    const exited = await runApp(after('node-sdk.mjs'), { ...state, ENDING: 'process.exit' });
+    expect([exited.end, exited.stderr, chat()]).toEqual([4, '', '']);
+    expect(await runApp([...runtime, 'node-sdk.mjs'], state)).toMatchObject({ end: 0, stderr: '' });
+    expect(chat()).toMatch(/support-bot.*claude-sonnet-4-5/s);
+  });
+
+  test.each(['node-sdk.mjs', 'required.mjs'])('with %s, an incident has a cost', async (setup) => {
+    expect(await runApp(after(setup), withWebhook())).toMatchObject({ end: 0, stderr: '' });
+    expect(toldCost().fallbackUsd).toBeGreaterThan(0);
   });
 
   test.each([
@@ -150,6 +175,8 @@ describe('bundled by esbuild', () => {
     expect(await runApp([process.execPath, file], {}, folder)).toMatchObject({ end: 3, stderr: '' });
     expect(chat()).toMatch(/support-bot.*claude-sonnet-4-5/s);
     expect(exportedTurns()).toBe(1);
+    await runApp([process.execPath, file], withWebhook(), folder);
+    expect(toldCost().fallbackUsd).toBeGreaterThan(0);
   });
 });
 
@@ -202,6 +229,19 @@ describe('in Next.js', () => {
     expect([await post('/chat'), await post('/edge')]).toEqual(['answered', 'edge']);
     await telegram.waitFor(1, 60_000);
     expect(chat()).toMatch(/Failover.*from-env/s);
+  });
+
+  test('with stateDir, an alert that SIGTERM cut off is sent after the next start', async () => {
+    const state = { FALLBACK_ALERT_STATE_DIR: mkdtempSync(join(scratch, 'state-')) };
+    const first = await start(state);
+    telegram.failAll({ status: 502 });
+    await first.post('/chat');
+    await telegram.waitForRequests(1, 60_000);
+    await first.stop();
+    await telegram.heal();
+    await start(state);
+    await telegram.waitFor(1, 60_000);
+    expect(chat()).toMatch(/Failover.*support-bot/s);
   });
 
   test('a flush in after() gets the alert and the spans out before SIGTERM ends the server', async () => {

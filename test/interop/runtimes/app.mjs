@@ -1,5 +1,5 @@
 // An app whose primary and fallback both fail, and which then ends in the way that ENDING names.
-import { turn } from './turn.mjs';
+import { outage, turn } from './turn.mjs';
 
 const serve = () => setInterval(() => {}, 1000);
 const fail = () => {
@@ -42,6 +42,7 @@ const endings = {
   'its own error handler': () => [handle('uncaughtException'), setTimeout(fail)],
   'a deferring error handler': () => [endIfAlone('uncaughtException'), setTimeout(fail)],
   'a deferring SIGTERM handler': () => [endIfAlone('SIGTERM'), process.kill(process.pid, 'SIGTERM')],
+  'an outage': outage,
   'process.exit': () => process.exit(4),
 };
 
