@@ -38,7 +38,7 @@ function readOperation(span: SpanView, operation: string): SpanFacts {
   const agent = text(span, 'ai.telemetry.functionId');
   if (!operation.includes('.do')) return { session, agent, role: 'wrapper' };
 
-  const call = genAiCall(span, operation.includes('Text.') ? 'chat' : operation);
+  const call = genAiCall(span, operation.includes('Text.') ? 'chat' : operation, usageOf(span, USAGE));
   call.provider ??= text(span, 'ai.model.provider');
   call.requestModel ??= text(span, 'ai.model.id');
   call.responseModel ??= text(span, 'ai.response.model');
@@ -49,7 +49,6 @@ function readOperation(span: SpanView, operation: string): SpanFacts {
   }
   const firstChunkMs = call.finishReason === undefined ? amount(span.get('ai.response.msToFirstChunk')) : undefined;
   if (firstChunkMs !== undefined) call.streamingSinceMs = span.startMs + firstChunkMs;
-  call.usage = usageOf(span, USAGE) ?? call.usage;
   call.responseProvider = answeringProvider(span, call.provider);
   if (call.provider === 'gateway') addGatewayRouting(call, text(span, METADATA));
   return { session, agent, call };
@@ -57,16 +56,16 @@ function readOperation(span: SpanView, operation: string): SpanFacts {
 
 /** Version 7 follows the GenAI conventions, with the session and agent on ancestors only. */
 function readConventional(span: SpanView): SpanFacts {
-  const session = firstText(span, SESSION_KEYS);
   const operation = text(span, 'gen_ai.operation.name');
-  if (operation === 'agent_step') return { session, role: 'wrapper' };
-  if (operation !== 'invoke_agent') {
-    const facts = readGenAi(span) ?? {};
-    if (facts.call) facts.call.sporadicAddress = true;
-    if (facts.call?.provider === 'gateway') addGatewayRouting(facts.call, text(span, METADATA));
-    facts.session = session;
+  const facts = operation === 'invoke_agent' || operation === 'agent_step' ? undefined : readGenAi(span, operation);
+  if (facts?.call) {
+    facts.call.sporadicAddress = true;
+    if (facts.call.provider === 'gateway') addGatewayRouting(facts.call, text(span, METADATA));
     return facts;
   }
+  const session = firstText(span, SESSION_KEYS);
+  if (operation === 'agent_step') return { session, role: 'wrapper' };
+  if (operation !== 'invoke_agent') return { session, ...facts };
   // After a hidden fallback the call names the answering provider. This span still names the one asked.
   const wanted = { provider: text(span, 'gen_ai.provider.name'), model: text(span, 'gen_ai.request.model') };
   const ending = span.status === 'error' ? genAiCall(span, 'chat') : undefined;

@@ -1,11 +1,12 @@
 import { parseJson } from '../common/text.ts';
 import type { SpanView } from '../model/span.ts';
 
-const NO_NAME = /^(?:none|null|undefined|unknown(?:[_-]model)?|n\/a)$/i;
+const NO_NAMES = new Set(['none', 'None', 'null', 'undefined', 'unknown', 'Unknown', 'unknown_model', 'N/A']);
 
 /** The attribute as text, if it is a number or a string with something in it. */
 export function text(span: SpanView, key: string): string | undefined {
   const value = span.get(key);
+  if (value === undefined) return undefined;
   if (typeof value === 'string') return value === '' ? undefined : value;
   return typeof value === 'number' || typeof value === 'bigint' ? String(value) : undefined;
 }
@@ -23,7 +24,11 @@ export function firstText(span: SpanView, keys: readonly string[]): string | und
  * parser would be slow or fail.
  */
 export function findIn(span: SpanView, key: string, pattern: RegExp): string | undefined {
-  const found = pattern.exec(text(span, key) ?? '')?.[1];
+  return firstGroup(pattern, text(span, key));
+}
+
+export function firstGroup(pattern: RegExp, within: string | undefined): string | undefined {
+  const found = within && pattern.exec(within)?.[1];
   return found ? copyOf(found) : undefined;
 }
 
@@ -65,7 +70,7 @@ export function unquoted(span: SpanView, key: string): string | undefined {
 /** A model's name, unless it is what a library writes for want of one. */
 export function modelIn(span: SpanView, key: string): string | undefined {
   const name = text(span, key);
-  return name !== undefined && name.length < 14 && NO_NAME.test(name) ? undefined : name;
+  return name !== undefined && NO_NAMES.has(name) ? undefined : name;
 }
 
 /** Each prefix joined to each name. */
@@ -85,6 +90,7 @@ export function firstAmount(span: SpanView, keys: readonly string[]): number | u
 }
 
 export function amount(value: unknown): number | undefined {
+  if (value === undefined) return undefined;
   const number = (typeof value === 'string' && value !== '') || typeof value === 'bigint' ? Number(value) : value;
   return typeof number === 'number' && number >= 0 && number <= Number.MAX_SAFE_INTEGER ? number : undefined;
 }

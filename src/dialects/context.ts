@@ -7,8 +7,6 @@ export const OTHER_SESSION_KEYS = [
   'session_id',
   'langfuse.session.id',
   ...keysUnder(['traceloop.association.properties.'], ['session_id', 'thread_id', 'chat_id', 'conversation_id']),
-  'gen_ai.session.id',
-  'wandb.thread_id',
 ];
 export const AGENT_KEYS = ['gen_ai.agent.name', 'gen_ai.agent.id'];
 export const PLATFORM_KEYS = ['fallback.platform', 'hermes.platform'];

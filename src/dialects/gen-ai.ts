@@ -1,4 +1,4 @@
-import type { CallFacts, Dialect, SpanFacts } from '../model/dialect.ts';
+import type { CallFacts, Dialect, SpanFacts, TokenUsage } from '../model/dialect.ts';
 import type { SpanView } from '../model/span.ts';
 import { modelIn, text } from './attributes.ts';
 import { outcomeOf } from './failure.ts';
@@ -21,13 +21,13 @@ function finishReasonOf(span: SpanView): string | undefined {
 }
 
 /** The call that a span's GenAI attributes describe. Most dialects start here, and correct what their library bends. */
-export function genAiCall(span: SpanView, operation: string | undefined): CallFacts {
+export function genAiCall(span: SpanView, operation: string | undefined, ownUsage?: TokenUsage): CallFacts {
   const finishReason = finishReasonOf(span);
   const outcome = outcomeOf(span, finishReason);
   const requestModel = modelIn(span, 'gen_ai.request.model');
   const responseModel = modelIn(span, 'gen_ai.response.model');
   const address = text(span, 'server.address');
-  const usage = usageOf(span, GEN_AI_USAGE);
+  const usage = ownUsage ?? usageOf(span, GEN_AI_USAGE);
   return {
     outcome,
     provider: text(span, 'gen_ai.provider.name') ?? text(span, 'gen_ai.system'),
@@ -39,13 +39,14 @@ export function genAiCall(span: SpanView, operation: string | undefined): CallFa
     finishReason,
     usage,
     costUsd: usage && costOf(span, COST_KEYS),
-    brokeOff:
-      outcome !== 'answered' && ((finishReason !== undefined && span.status !== 'error') || answerHadBegun(span)),
+    brokeOff: outcome !== 'answered' && answerHadBegun(span, finishReason),
   };
 }
 
-function answerHadBegun(span: SpanView): boolean {
-  return (span.get('gen_ai.response.time_to_first_chunk') ?? span.get('gen_ai.response.id')) !== undefined;
+function answerHadBegun(span: SpanView, finishReason: string | undefined): boolean {
+  // Some libraries give every failure a finish reason, along with its status.
+  const finished = finishReason !== undefined && span.status !== 'error';
+  return finished || span.get('gen_ai.response.time_to_first_chunk') !== undefined;
 }
 
 export function asksModel(operation: string | undefined): boolean {

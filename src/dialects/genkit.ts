@@ -25,7 +25,7 @@ function readCall(span: SpanView, subtype: string, name: string): CallFacts {
   const output = (subtype === 'model' && text(span, 'genkit:output')) || '';
   const finishReason = textInJson(output, 'finishReason');
   // Only an OpenAI-compatible plugin passes on the model that answered. Elsewhere `model` may be a tool's argument.
-  const raw = output.indexOf('"raw":{');
+  const raw = output.startsWith('{"candidates"') ? -1 : output.indexOf('"raw":{');
   const hasModel = raw >= 0 && output.includes('"object":"chat.completion"', raw);
   return {
     // Its finish reason `interrupted` is an answer that waits for a tool.

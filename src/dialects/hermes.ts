@@ -36,11 +36,10 @@ function sideTaskOf(span: SpanView, source: string | undefined): string | undefi
 }
 
 function readRequest(span: SpanView): SpanFacts {
-  const call = genAiCall(span, 'chat');
+  const call = genAiCall(span, 'chat', usageOf(span, OPEN_INFERENCE_USAGE));
   call.provider ??= text(span, 'llm.provider');
   call.requestModel ??= text(span, 'llm.model_name');
   call.finishReason ??= text(span, 'llm.response.finish_reason');
-  call.usage = usageOf(span, OPEN_INFERENCE_USAGE) ?? call.usage;
   call.costUsd ??= costOf(span, COST_KEYS);
   const source = text(span, 'hermes.query_source');
   const task = sideTaskOf(span, source);

@@ -1,6 +1,6 @@
 import type { SpanFacts } from '../model/dialect.ts';
 import type { SpanView } from '../model/span.ts';
-import { findIn } from './attributes.ts';
+import { findIn, firstGroup, text } from './attributes.ts';
 
 /** Runs that LangChain names after their class or place, which say nothing of their purpose. */
 const UNNAMED =
@@ -23,7 +23,10 @@ export function langChainAgent(metadata: (key: string) => string | undefined): s
 
 /** The answering model is only in the serialised result. Quotes in an answer's own text are escaped, so never match. */
 export function langChainResponseModel(span: SpanView, key: string): string | undefined {
-  return undouble(findIn(span, key, /"response_metadata": ?\{.{0,4000}?"model(?:_name)?": ?"([^"\\]+)"/s));
+  const result = text(span, key) ?? '';
+  // From the end, since the answer comes first and may be long.
+  const at = result.lastIndexOf('"response_metadata"');
+  return at < 0 ? undefined : undouble(firstGroup(/"model(?:_name)?": ?"([^"\\]+)"/, result.slice(at, at + 4_000)));
 }
 
 export function langChainFinishReason(span: SpanView, key: string): string | undefined {
@@ -33,6 +36,7 @@ export function langChainFinishReason(span: SpanView, key: string): string | und
 /** LangChain joins the metadata of a stream's chunks, so a value that two chunks carry comes out twice. */
 export function undouble(value: string | undefined): string | undefined {
   if (!value || value.length >= 512) return undefined;
-  const period = (value + value).indexOf(value, 1);
-  return period >= 3 ? value.slice(0, period) : value;
+  const period = value.indexOf(value.slice(0, 3), 3);
+  const repeats = period > 0 && value.length % period === 0 && value.startsWith(value.slice(period));
+  return repeats ? value.slice(0, period) : value;
 }

@@ -23,10 +23,13 @@ export const OPEN_INFERENCE_USAGE = usageKeys('llm.token_count.', {
 });
 
 function readCall(span: SpanView, isLangChain: boolean): CallFacts {
-  const call = genAiCall(span, 'chat');
+  const provider = text(span, 'llm.provider') ?? text(span, 'llm.system');
+  // Agno passes Anthropic's counts on as they are.
+  const cacheApart = span.scope === 'openinference.instrumentation.agno' && /anthropic/i.test(provider ?? '');
+  const call = genAiCall(span, 'chat', usageOf(span, OPEN_INFERENCE_USAGE, cacheApart));
   // Some instrumentations write the model asked for here, and some overwrite it with the one that answered.
   const named = modelIn(span, 'llm.model_name');
-  call.provider = text(span, 'llm.provider') ?? text(span, 'llm.system') ?? call.provider;
+  call.provider = provider ?? call.provider;
   call.requestModel ??=
     text(span, 'llm.request.model_name') ?? findIn(span, 'llm.invocation_parameters', REQUEST_MODEL) ?? named;
   call.responseModel ??=
@@ -35,9 +38,6 @@ function readCall(span: SpanView, isLangChain: boolean): CallFacts {
     (named === call.requestModel ? undefined : named);
   call.finishReason ??= text(span, 'llm.finish_reason');
   call.work = workOf('chat', call.requestModel);
-  // Agno passes Anthropic's counts on as they are.
-  const cacheApart = span.scope === 'openinference.instrumentation.agno' && /anthropic/i.test(call.provider ?? '');
-  call.usage ??= usageOf(span, OPEN_INFERENCE_USAGE, cacheApart);
   call.costUsd ??= call.usage && costOf(span, COST_KEYS);
   // The JavaScript instrumentations set OK on every answer. A stream that the caller dropped gets no status.
   const dropped = span.status === 'unset' && !call.finishReason && span.scope.startsWith('@arizeai/');
