@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { ClarifyJudge } from '../../src/clarify/judge.ts';
 import { view } from '../support/clarify.ts';
+import { spanOf } from '../support/facts.ts';
 
 const FAILED = '[clarify prompt could not be delivered]';
 const DECLINED = '[clarify prompt could not be delivered: destination refused]';
@@ -76,4 +77,30 @@ test('a whole result is preferred to a clipped copy', () => {
 test('what the tool span states beats its result', () => {
   const { question } = judge({ 'output.value': '{"outcome":"timed_out"}', 'clarify.disposition': 'ambiguous' });
   expect(question).toEqual({ disposition: 'ambiguous', outcome: 'timed_out' });
+});
+
+const wait = (outcome, more = {}) =>
+  spanOf('hermes-otel', 'human_input.clarify', { 'hermes.human_input.outcome': outcome }, more);
+const tool = (attributes) => spanOf('hermes-otel', 'tool.clarify', attributes);
+
+function questionsIn(...spans) {
+  const judge = new ClarifyJudge();
+  return spans.flatMap((span) => judge.see(span)?.question ?? []).map(({ disposition }) => disposition);
+}
+
+test("the wait's outcome stands in for a clipped result, whichever span comes first", () => {
+  const clipped = tool({ 'output.value': '{"responses": [{"quest' });
+  expect(questionsIn(wait('undelivered'), clipped)).toEqual(['failed']);
+  expect(questionsIn(clipped, wait('undelivered'))).toEqual(['unknown', 'failed']);
+  expect(questionsIn(wait('undelivered', { startMs: 5_000, endMs: 6_000 }), clipped)).toEqual(['unknown']);
+});
+
+test('a question with a whole result and a wait is told once, from the result', () => {
+  const whole = tool({ 'output.value': JSON.stringify({ outcome: 'undelivered', notice: DECLINED }) });
+  expect(questionsIn(wait('undelivered'), whole)).toEqual(['declined']);
+  expect(questionsIn(whole, wait('undelivered'))).toEqual(['declined']);
+});
+
+test('a question that our own plugin reports is left to it', () => {
+  expect(questionsIn(tool({ 'output.value': '{"outcome": "undelivered"}', 'fallback.superseded': true }))).toEqual([]);
 });

@@ -49,6 +49,12 @@ test.each(
   gpt-41-mini gpt-4.1-mini-2025-04-14
   gpt4omini gpt-4o-mini
   claude-sonnet-4-5[1m] claude-sonnet-4-5-20250929
+  gpt-5.6 gpt-5.6-sol
+  gpt-5 gpt-5-high
+  gemini-3-pro gemini-3-pro-low
+  o3-mini-high o3-mini-2025-01-31
+  davinci-002 davinci:2024-01-05-v3
+  databricks-claude-opus-4-1 claude-opus-4-1
   zephyr-9-pro zephyr-9-pro-20280101`),
 )('%s answered as %s is the same model', (asked, answered) => {
   expect(compareAnswer(asked, answered)).toBe('same');
@@ -71,6 +77,7 @@ test.each(
   fast-1 claude-haiku-4-5
   text-embedding-ada-002 text-embedding-ada-002-v2
   sonnet claude-sonnet-4-5
+  gpt-7 gpt-7-aurora
   claude claude-sonnet-4-5
   gemini-flash-latest gemini-2.5-flash
   deepseek-chat deepseek-v3.2
@@ -103,6 +110,10 @@ test.each(
   gpt-5.1 gpt-5
   gpt-6 gpt-6-nano
   o3 o3-mini
+  gpt-5.6 gpt-5.6-luna
+  gpt-5.6-sol gpt-5.6-terra
+  deepseek-r1 deepseek-r1-distill-llama-70b
+  mistral-large-2411 mistral-medium-2505
   o1 o3
   gpt-4o-2024-05-13 gpt-4o-2024-08-06
   claude-sonnet-4-5 claude-sonnet-4-20250514
@@ -141,6 +152,7 @@ test.each(
   openai/gpt-4o azure/gpt-4o
   gemini-1.5-flash gemini-1.5-flash-8b
   prod-east prod-west
+  gpt-5-high gpt-5-low
   chat-1 chat-2`),
 )('asking for %s and then for %s is a move', (first, second) => {
   expect(sameModel(first, second)).toBe(false);
