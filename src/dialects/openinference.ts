@@ -70,6 +70,8 @@ function readModelSpan(span: SpanView, isLangChain: boolean): SpanFacts {
 }
 
 function agentOf(span: SpanView): string {
+  // CrewAI's name goes on with the task's description, which is a prompt.
+  if (span.scope.endsWith('.crewai')) return text(span, 'graph.node.id') ?? span.name.split('.', 1).join();
   return text(span, 'agent.name') ?? text(span, 'gen_ai.agent.name') ?? span.name.replace(METHOD, '');
 }
 

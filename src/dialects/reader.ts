@@ -58,10 +58,6 @@ export class SpanReader {
         this.#log.warnOnce(`dialect ${dialect.name}`, `The dialect ${dialect.name} threw: ${messageOf(error)}`);
       }
     }
-    return this.readContext(span);
-  }
-
-  readContext(span: SpanView): Facts {
     return this.#complete(span, UNCLAIMED, NO_FACTS);
   }
 

@@ -39,6 +39,15 @@ test.each([
   expect(factsOf('openinference.instrumentation.langchain', 'ChatOpenAI', attributes).agent).toBe(agent);
 });
 
+test.each([
+  ['agno', 'helper.arun'],
+  ['autogen_agentchat', 'helper.on_messages_stream'],
+  ['crewai', 'helper.Find my lost order.execute'],
+])("under OpenInference for %s, the agent of %s is named without its method or task", (library, name) => {
+  const facts = factsOf(`openinference.instrumentation.${library}`, name, { 'openinference.span.kind': 'AGENT' });
+  expect(facts.agent).toBe('helper');
+});
+
 test("Genkit's usage is read from the output, and a tool's argument is not taken for the model", () => {
   const output = JSON.stringify({
     message: { content: [{ toolRequest: { input: { model: 'Corolla' } } }] },

@@ -48,7 +48,7 @@ describe('under the AI SDK', () => {
     expect(findings).toEqual([]);
   });
 
-  it.each(['break'])("takes a stream's %s on a session's first call for a failure", async (how) => {
+  it.each(['break', 'cut'])("takes a stream's %s on a session's first call for a failure", async (how) => {
     const ask = () => live.turn(() => fallBack({ session: live.session, stream: true }));
     live.primary.next(how);
     await ask();
