@@ -21,8 +21,8 @@ export const openClaw: LibraryDialect = {
     if (span.name === FAILOVER) return readFailover(span);
     const platform = text(span, 'openclaw.channel');
     // Under the latest conventions a call is named `chat MODEL`.
-    const isCall = span.name === 'openclaw.model.call' || !span.name.startsWith('openclaw.');
-    if (!isCall || span.get('gen_ai.request.model') === undefined) {
+    const isCall = span.name === 'openclaw.model.call' || /^(chat|text_completion|generate_content) /.test(span.name);
+    if (!isCall) {
       // A run is one model's try at a turn, and the next model gets another.
       return { platform, role: span.name.endsWith('.run') ? 'wrapper' : undefined };
     }

@@ -43,7 +43,7 @@ test.each([
   ['agno', 'helper.arun'],
   ['autogen_agentchat', 'helper.on_messages_stream'],
   ['crewai', 'helper.Find my lost order.execute'],
-])("under OpenInference for %s, the agent of %s is named without its method or task", (library, name) => {
+])('under OpenInference for %s, the agent of %s is named without its method or task', (library, name) => {
   const facts = factsOf(`openinference.instrumentation.${library}`, name, { 'openinference.span.kind': 'AGENT' });
   expect(facts.agent).toBe('helper');
 });
