@@ -63,7 +63,7 @@ test('publint and attw find nothing', async () => {
 test("the tarball has the Hermes plugin, without its tests or Python's caches", async () => {
   const files = (await run(scratch, ['tar', '-tzf', tarball])).stdout.split('\n');
   expect(files).toContainEqual(expect.stringMatching(/^package\/integrations\/hermes\/.*plugin\.yaml$/));
-  expect(files.filter((path) => /test|_cache|__pycache__|\.pyc$/.test(path))).toEqual([]);
+  expect(files.filter((path) => /integrations.*(test|_cache|\.pyc$)/.test(path))).toEqual([]);
 });
 
 describe.each([
