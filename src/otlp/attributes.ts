@@ -13,7 +13,7 @@ export class Attributes {
 
   constructor(wire: Wire, start: number, end: number, attributesTag: number) {
     this.#wire = wire;
-    this.#index = new KeyIndex(wire.data);
+    this.#index = new KeyIndex(wire);
     wire.pos = start;
     for (let tag = wire.next(end); tag; tag = wire.next(end)) {
       if (tag === attributesTag) this.#add(wire.enter(end));
@@ -70,7 +70,7 @@ export function readKey(wire: Wire, outerEnd: number): string {
 
 export function readText(wire: Wire, outerEnd: number, cache: TextCache = valueTexts): string {
   const end = wire.enter(outerEnd);
-  const text = cache.read(wire.data, wire.pos, end);
+  const text = cache.read(wire, wire.pos, end);
   wire.pos = end;
   return text;
 }
@@ -81,7 +81,7 @@ function readValue(wire: Wire, outerEnd: number, outermost: boolean): unknown {
   let value: unknown;
   for (let tag = wire.next(end); tag; tag = wire.next(end)) {
     if (tag === VALUE.string) value = readText(wire, end);
-    else if (tag === VALUE.int) value = Number(wire.int64());
+    else if (tag === VALUE.int) value = wire.integer();
     else if (tag === VALUE.bool) value = wire.bool();
     else if (tag === VALUE.double) value = wire.double();
     else if (tag === VALUE.array && outermost) value = readArray(wire, wire.enter(end));

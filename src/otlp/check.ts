@@ -14,7 +14,7 @@ export function checkPair(wire: Wire, outerEnd: number, wanted?: TextSet, depth 
   const keyEnd = shortPairKeyEnd(data, pos, end);
   if (keyEnd === 0) return checkAnyPair(wire, end, wanted, depth);
   wire.pos = end;
-  return wanted?.has(data, pos + 2, keyEnd) ?? false;
+  return wanted?.has(wire.words, pos + 2, keyEnd) ?? false;
 }
 
 /**
@@ -38,7 +38,7 @@ function checkAnyPair(wire: Wire, end: number, wanted: TextSet | undefined, dept
   for (let tag = wire.next(end); tag; tag = wire.next(end)) {
     if (tag === PAIR.key) {
       const keyEnd = wire.enter(end);
-      found = wanted?.has(wire.data, wire.pos, keyEnd) ?? false;
+      found = wanted?.has(wire.words, wire.pos, keyEnd) ?? false;
       wire.pos = keyEnd;
     } else if (tag === PAIR.value) checkValue(wire, end, depth);
     else wire.pass(tag, end);

@@ -1,38 +1,18 @@
 import { attributeValue } from './json.ts';
 import { type JsonCursor, OPEN_ARRAY, OPEN_OBJECT, QUOTE } from './json-cursor.ts';
 import { type KeyIndex, valueTexts } from './key-index.ts';
-import { equals, type TextSet } from './strings.ts';
-
-/** A fixed piece of JSON of four bytes or more, which is compared four bytes at a time. */
-class Piece {
-  readonly length: number;
-  readonly #words: Int32Array;
-  readonly #lastWord: number;
-
-  constructor(text: string) {
-    const bytes = Buffer.from(text);
-    this.length = bytes.length;
-    this.#words = Int32Array.from({ length: (bytes.length - 1) >> 2 }, (_, word) => bytes.readInt32LE(4 * word));
-    this.#lastWord = bytes.readInt32LE(bytes.length - 4);
-  }
-
-  isAt({ data, view }: JsonCursor, pos: number): boolean {
-    if (pos + this.length > data.length || view.getInt32(pos + this.length - 4, true) !== this.#lastWord) return false;
-    const words = this.#words;
-    for (let word = 0; word < words.length; word++)
-      if (view.getInt32(pos + 4 * word, true) !== words[word]) return false;
-    return true;
-  }
-}
+import { Spelling, type TextSet } from './strings.ts';
 
 // How every exporter writes an attribute.
-const BEFORE_KEY = new Piece('{"key":"');
-const AFTER_KEY = new Piece('","value":');
-const BEFORE_STRING = new Piece('{"stringValue":"');
-const BEFORE_INT = new Piece('{"intValue":');
+const BEFORE_KEY = new Spelling('{"key":"');
+const AFTER_KEY = new Spelling('","value":');
+const BEFORE_STRING = new Spelling('{"stringValue":"');
+const BEFORE_INT = new Spelling('{"intValue":');
+const BEFORE_ITEMS = new Spelling('{"arrayValue":{"values":[');
+const AFTER_ITEMS = new Spelling(']}}');
 
-const KEY = Buffer.from('key');
-const VALUE = Buffer.from('value');
+const KEY = new Spelling('key');
+const VALUE = new Spelling('value');
 const CLOSE_OBJECT = 0x7d;
 
 /** What a walk found. `unusual` is for a shape or spelling that only the full parser knows what to make of. */
@@ -42,14 +22,14 @@ export type Found = 'wanted' | 'nothing' | 'unusual';
  * Checks the array of attributes that the cursor is at, and steps over it, unless it is unusual. Says whether one of
  * its keys is among `wanted`, and notes them all in `index`.
  */
-export function walkAttributes(cursor: JsonCursor, wanted: TextSet | undefined, index?: KeyIndex): Found {
+export function walkAttributes(cursor: JsonCursor, wanted: TextSet | undefined, index: KeyIndex): Found {
   let found: Found = 'nothing';
   for (let more = cursor.enter(OPEN_ARRAY); more; more = cursor.more(OPEN_ARRAY)) {
     if (cursor.peek() !== OPEN_OBJECT) return 'unusual';
     const valueAt = usualPair(cursor) || anyPair(cursor);
     if (valueAt === 0) return 'unusual';
-    if (found === 'nothing' && wanted?.has(cursor.data, cursor.textStart, cursor.textEnd)) found = 'wanted';
-    index?.add(cursor.textStart, cursor.textEnd, valueAt);
+    if (found === 'nothing' && wanted?.has(cursor.words, cursor.textStart, cursor.textEnd)) found = 'wanted';
+    index.add(cursor.textStart, cursor.textEnd, valueAt);
   }
   return found;
 }
@@ -82,8 +62,8 @@ function anyPair(cursor: JsonCursor): number {
   for (let more = cursor.enter(OPEN_OBJECT); more; more = cursor.more(OPEN_OBJECT)) {
     const first = cursor.key();
     if (cursor.escaped) return 0;
-    const isKey = equals(KEY, cursor.data, cursor.textStart, cursor.textEnd);
-    if (equals(VALUE, cursor.data, cursor.textStart, cursor.textEnd)) valueAt = cursor.pos;
+    const isKey = KEY.is(cursor.words, cursor.textStart, cursor.textEnd);
+    if (VALUE.is(cursor.words, cursor.textStart, cursor.textEnd)) valueAt = cursor.pos;
     cursor.skip();
     if (!isKey) continue;
     if (first !== QUOTE || cursor.escaped) return 0;
@@ -109,18 +89,26 @@ function usualValue(cursor: JsonCursor): 'string' | 'integer' | undefined {
 
 /** The value that a walk found at `valueAt`. */
 export function readValue(cursor: JsonCursor, valueAt: number): unknown {
+  return readScalar(cursor, valueAt) ?? readSingleItem(cursor, valueAt) ?? attributeValue(cursor.parse(valueAt));
+}
+
+function readScalar(cursor: JsonCursor, valueAt: number): string | number | undefined {
   cursor.pos = valueAt;
   const type = usualValue(cursor);
-  if (type === 'string') return readString(cursor);
-  if (type === 'integer') {
-    const digitsAt = valueAt + BEFORE_INT.length;
-    const isQuoted = cursor.data[digitsAt] === QUOTE;
-    return Number(isQuoted ? readString(cursor) : valueTexts.read(cursor.data, digitsAt, cursor.pos - 1));
-  }
-  return attributeValue(cursor.parse(valueAt));
+  if (type !== 'integer') return type && readString(cursor);
+  const digitsAt = valueAt + BEFORE_INT.length;
+  return Number(
+    cursor.data[digitsAt] === QUOTE ? readString(cursor) : valueTexts.read(cursor, digitsAt, cursor.pos - 1),
+  );
+}
+
+/** An array of one, as the finish reasons of nearly every call are. */
+function readSingleItem(cursor: JsonCursor, valueAt: number): unknown[] | undefined {
+  const item = BEFORE_ITEMS.isAt(cursor, valueAt) ? readScalar(cursor, valueAt + BEFORE_ITEMS.length) : undefined;
+  return item !== undefined && AFTER_ITEMS.isAt(cursor, cursor.pos) ? [item] : undefined;
 }
 
 /** The cursor's latest string. */
 export function readString(cursor: JsonCursor): string {
-  return cursor.escaped ? cursor.text() : valueTexts.read(cursor.data, cursor.textStart, cursor.textEnd);
+  return cursor.escaped ? cursor.text() : valueTexts.read(cursor, cursor.textStart, cursor.textEnd);
 }

@@ -1,5 +1,6 @@
 import { MAX_NESTING } from './common.ts';
 import { OtlpError, OtlpTooLargeError } from './error.ts';
+import { type Source, wordsOf } from './strings.ts';
 
 export const QUOTE = 0x22;
 export const OPEN_ARRAY = 0x5b;
@@ -27,9 +28,9 @@ const WORD = /^(?:true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?)$/
  * Walks JSON in its bytes, and builds no value unless it is asked to. It checks all that it steps over, and accepts
  * just what `JSON.parse` does. Its errors never quote the text, which may be a prompt.
  */
-export class JsonCursor {
+export class JsonCursor implements Source {
   readonly data: Buffer;
-  readonly view: DataView;
+  readonly words: DataView;
   pos: number;
   /** Where the latest string or key lies, without its quotes. */
   textStart = 0;
@@ -42,7 +43,7 @@ export class JsonCursor {
   constructor(data: Buffer, pos = 0) {
     this.pos = pos;
     this.data = data;
-    this.view = new DataView(data.buffer, data.byteOffset, data.length);
+    this.words = wordsOf(data);
   }
 
   /** Steps over white space, and returns the next byte, or 0 at the end. */
@@ -89,12 +90,12 @@ export class JsonCursor {
 
   /** The first quote, backslash or control character from `start` on. */
   plainEnd(start: number): number {
-    const { data, view } = this;
+    const { data, words } = this;
     let pos = start;
     // Prompts are most of a request, so this looks at four bytes at once. Subtracting from each byte sets its top bit
     // if it was smaller: below a space, or zero after the XOR. Only the lowest such bit can be trusted.
     for (const last = data.length - 4; pos <= last; pos += 4) {
-      const four = view.getInt32(pos, true);
+      const four = words.getInt32(pos, true);
       const quotes = ((four ^ 0x22222222) - 0x01010101) | 0;
       const backslashes = ((four ^ 0x5c5c5c5c) - 0x01010101) | 0;
       const found = (quotes | backslashes | ((four - 0x20202020) | 0)) & ~four & 0x80808080;

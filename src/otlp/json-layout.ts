@@ -1,5 +1,6 @@
 import { walkAttributes } from './json-attributes.ts';
 import { digitsEnd, type JsonCursor, OPEN_ARRAY, OPEN_OBJECT, QUOTE } from './json-cursor.ts';
+import { KeyIndex } from './key-index.ts';
 import { TextSet } from './strings.ts';
 import type { Wanted } from './wanted.ts';
 
@@ -29,7 +30,8 @@ export class Layout {
   events = ABSENT;
   status = ABSENT;
   hasWantedName = false;
-  hasWantedKey = false;
+  /** Kept only for a span with a wanted key, whose attributes are sure to be read. */
+  index: KeyIndex | undefined;
 }
 
 /**
@@ -48,7 +50,7 @@ export function scanSpan(cursor: JsonCursor, wanted: Wanted): Layout | undefined
 function scanMember(cursor: JsonCursor, layout: Layout, wanted: Wanted): boolean {
   const first = cursor.key();
   if (cursor.escaped) return false;
-  switch (FIELDS.find(cursor.data, cursor.textStart, cursor.textEnd)) {
+  switch (FIELDS.find(cursor.words, cursor.textStart, cursor.textEnd)) {
     case undefined:
       cursor.skip();
       return true;
@@ -73,12 +75,8 @@ function scanMember(cursor: JsonCursor, layout: Layout, wanted: Wanted): boolean
     case 'name':
       layout.name = cursor.pos;
       return first === QUOTE && scanName(cursor, layout, wanted);
-    case 'attributes': {
-      layout.attributes = cursor.pos;
-      const found = first === OPEN_ARRAY ? walkAttributes(cursor, wanted.keys) : 'unusual';
-      layout.hasWantedKey = found === 'wanted';
-      return found !== 'unusual';
-    }
+    case 'attributes':
+      return first === OPEN_ARRAY && scanAttributes(cursor, layout, wanted);
     case 'events':
       return first === OPEN_ARRAY && scanEvents(cursor, layout);
     case 'status':
@@ -117,8 +115,17 @@ function scanName(cursor: JsonCursor, layout: Layout, { names, interest }: Wante
   cursor.string();
   layout.hasWantedName = cursor.escaped
     ? interest.names.has(cursor.text())
-    : names.has(cursor.data, cursor.textStart, cursor.textEnd);
+    : names.has(cursor.words, cursor.textStart, cursor.textEnd);
   return true;
+}
+
+function scanAttributes(cursor: JsonCursor, layout: Layout, { keys }: Wanted): boolean {
+  layout.attributes = cursor.pos;
+  const index = new KeyIndex(cursor);
+  const found = walkAttributes(cursor, keys, index);
+  layout.index = found === 'wanted' ? index : undefined;
+  if (!layout.index) index.discard();
+  return found !== 'unusual';
 }
 
 function scanEvents(cursor: JsonCursor, layout: Layout): boolean {

@@ -6,7 +6,7 @@ import { digitsEnd, type JsonCursor } from './json-cursor.ts';
 import { ABSENT, type Layout } from './json-layout.ts';
 import { KeyIndex } from './key-index.ts';
 import { type Fields, text } from './shapes.ts';
-import { equals, TextCache } from './strings.ts';
+import { IdCache, Spelling } from './strings.ts';
 
 /** A resource or scope may come after its spans in the text, so this is filled in as they turn up. */
 export interface JsonScope {
@@ -15,10 +15,14 @@ export interface JsonScope {
   wanted: boolean;
 }
 
-const ids = new TextCache();
-const NO_STATUS = Buffer.from('{}');
-/** By `Status.code`, a status with no message. */
-const BARE_STATUSES = STATUSES.map((_, code) => Buffer.from(JSON.stringify({ code })));
+const traceIds = new IdCache(32, 'hex');
+const spanIds = new IdCache(16, 'hex');
+
+/** Nearly every status is one of these, which need no parsing. */
+const BARE_STATUSES = [{}, ...STATUSES.map((_, code) => ({ code }))].map((status) => ({
+  status,
+  spelling: new Spelling(JSON.stringify(status)),
+}));
 
 /**
  * A span left where it lies in its OTLP/JSON request, whose fields are decoded when they are read. It must tell just
@@ -42,24 +46,25 @@ export class JsonSpan implements ArrivedSpan {
     this.#cursor = cursor;
     this.#at = layout;
     this.#scope = scope;
+    this.#index = layout.index;
   }
 
   get plain(): boolean {
-    return !this.#at.hasWantedKey && !this.#at.hasWantedName && !this.#scope.wanted;
+    return !this.#at.index && !this.#at.hasWantedName && !this.#scope.wanted;
   }
 
   get traceId(): string {
-    this.#traceId ??= this.#id(this.#at.traceId, 32);
+    this.#traceId ??= traceIds.read(this.#cursor, this.#at.traceId);
     return this.#traceId;
   }
 
   get spanId(): string {
-    this.#spanId ??= this.#id(this.#at.spanId, 16);
+    this.#spanId ??= spanIds.read(this.#cursor, this.#at.spanId);
     return this.#spanId;
   }
 
   get parentId(): string | undefined {
-    if (this.#at.parentId !== ABSENT) this.#parentId ??= this.#id(this.#at.parentId, 16);
+    if (this.#at.parentId !== ABSENT) this.#parentId ??= spanIds.read(this.#cursor, this.#at.parentId);
     return this.#parentId;
   }
 
@@ -117,10 +122,6 @@ export class JsonSpan implements ArrivedSpan {
     return this.#at.events === ABSENT ? undefined : lastException(this.#cursor.parse(this.#at.events) as Fields[]);
   }
 
-  #id(at: number, digits: number): string {
-    return ids.read(this.#cursor.data, at, at + digits);
-  }
-
   /** In two parts, of which the first stays exact until the year 2106, so that a time is rounded only once. */
   #integer(at: number): number {
     if (at === ABSENT) return 0;
@@ -132,18 +133,17 @@ export class JsonSpan implements ArrivedSpan {
   }
 
   #readStatus(): Fields {
-    if (!this.#status) {
-      const at = this.#at.status;
-      const is = (bytes: Buffer): boolean => equals(bytes, this.#cursor.data, at, at + bytes.length);
-      const code = at === ABSENT || is(NO_STATUS) ? 0 : BARE_STATUSES.findIndex(is);
-      this.#status = code >= 0 ? { code } : (this.#cursor.parse(at) as Fields);
-    }
+    const at = this.#at.status;
+    if (at === ABSENT) return {};
+    this.#status ??=
+      BARE_STATUSES.find(({ spelling }) => spelling.isAt(this.#cursor, at))?.status ??
+      (this.#cursor.parse(at) as Fields);
     return this.#status;
   }
 
   #indexed(): KeyIndex {
     if (!this.#index) {
-      this.#index = new KeyIndex(this.#cursor.data);
+      this.#index = new KeyIndex(this.#cursor);
       this.#cursor.pos = this.#at.attributes;
       if (this.#at.attributes !== ABSENT) walkAttributes(this.#cursor, undefined, this.#index);
     }

@@ -23,8 +23,8 @@ export interface ScopeFrame extends Frame {
 /** No field's contents can begin at the start of a request. */
 const ABSENT = 0;
 
-const traceIds = new IdCache(16);
-const spanIds = new IdCache(8);
+const traceIds = new IdCache(32, 'bytes');
+const spanIds = new IdCache(16, 'bytes');
 
 /** A span left where it lies in its request. The scan notes offsets, and fields are decoded when they are read. */
 export class ProtobufSpan implements ArrivedSpan, Frame {
@@ -85,17 +85,17 @@ export class ProtobufSpan implements ArrivedSpan, Frame {
   }
 
   get traceId(): string {
-    this.#traceId ??= traceIds.read(this.#wire.data, this.#traceIdAt);
+    this.#traceId ??= traceIds.read(this.#wire, this.#traceIdAt);
     return this.#traceId;
   }
 
   get spanId(): string {
-    this.#spanId ??= spanIds.read(this.#wire.data, this.#spanIdAt);
+    this.#spanId ??= spanIds.read(this.#wire, this.#spanIdAt);
     return this.#spanId;
   }
 
   get parentId(): string | undefined {
-    if (this.#parentIdAt !== ABSENT) this.#parentId ??= spanIds.read(this.#wire.data, this.#parentIdAt);
+    if (this.#parentIdAt !== ABSENT) this.#parentId ??= spanIds.read(this.#wire, this.#parentIdAt);
     return this.#parentId;
   }
 
@@ -171,7 +171,7 @@ export class ProtobufSpan implements ArrivedSpan, Frame {
     const wire = this.#wire;
     this.#nameAt = wire.pos;
     const end = wire.enter(this.end);
-    this.#matched ||= names.has(wire.data, wire.pos, end);
+    this.#matched ||= names.has(wire.words, wire.pos, end);
     wire.pos = end;
   }
 

@@ -1,78 +1,109 @@
 // Making a string from bytes costs more than all else in a scan, so these helpers avoid it where they can. Every string
 // that they return is a copy, and keeps no request alive.
 
-const SLOTS = 4096;
-const LONGEST_REMEMBERED = 96;
+/** Some bytes, and a view that reads them four at a time. */
+export interface Source {
+  readonly data: Buffer;
+  readonly words: DataView;
+}
 
-/** Reads UTF-8 text, and remembers short ASCII strings: keys, names and models come again in span after span. */
-export class TextCache {
-  readonly #slots: string[] = new Array<string>(SLOTS).fill('');
+export function wordsOf(data: Uint8Array): DataView {
+  return new DataView(data.buffer, data.byteOffset, data.length);
+}
 
-  read(data: Buffer, start: number, end: number): string {
-    const length = end - start;
-    if (length === 0) return '';
-    if (length > LONGEST_REMEMBERED) return data.toString('utf8', start, end);
-    const slot = slotOf(data, start, end);
-    const known = this.#slots[slot] as string;
-    if (spells(known, data, start, end)) return known;
-    const text = data.toString('utf8', start, end);
-    if (text.length === length) this.#slots[slot] = text;
-    return text;
+function same(a: DataView, aStart: number, b: DataView, bStart: number, length: number): boolean {
+  if (length < 4) {
+    for (let at = 0; at < length; at++) if (a.getUint8(aStart + at) !== b.getUint8(bStart + at)) return false;
+    return true;
+  }
+  const last = length - 4;
+  for (let at = 0; at < last; at += 4)
+    if (a.getInt32(aStart + at, true) !== b.getInt32(bStart + at, true)) return false;
+  return a.getInt32(aStart + last, true) === b.getInt32(bStart + last, true);
+}
+
+const SLOT_BITS = 11;
+const SLOTS = 2 ** SLOT_BITS;
+
+/** A hash below `SLOTS`, from the length and the first, middle and last four bytes. */
+export function slotOf(words: DataView, start: number, end: number): number {
+  const length = end - start;
+  if (length < 4) return length && words.getUint8(start) + (length << 8);
+  const middle = Math.imul(words.getInt32(start + ((length - 4) >> 1), true) + length, 0x01000193);
+  const sample = Math.imul(words.getInt32(start, true) ^ middle, 0x85ebca6b) ^ words.getInt32(end - 4, true);
+  return Math.imul(sample, 0x9e3779b1) >>> (32 - SLOT_BITS);
+}
+
+/** A string as it would be in a request. */
+export class Spelling {
+  readonly text: string;
+  readonly length: number;
+  readonly slot: number;
+  readonly #words: DataView;
+
+  constructor(text: string) {
+    this.text = text;
+    this.#words = wordsOf(new TextEncoder().encode(text));
+    this.length = this.#words.byteLength;
+    this.slot = slotOf(this.#words, 0, this.length);
+  }
+
+  is(words: DataView, start: number, end: number): boolean {
+    return end - start === this.length && same(this.#words, 0, words, start, this.length);
+  }
+
+  isAt({ data, words }: Source, start: number): boolean {
+    return start + this.length <= data.length && same(this.#words, 0, words, start, this.length);
   }
 }
 
-/** Says whether some bytes spell one of a set of strings, mostly after a look at four of them. */
+/** Says whether some bytes spell one of a set of strings, mostly from their hash alone. */
 export class TextSet {
-  readonly #slots: (Member | undefined)[] = new Array(SLOTS).fill(undefined);
+  readonly #slots: (Spelling[] | undefined)[] = new Array(SLOTS).fill(undefined);
 
   constructor(texts: Iterable<string>) {
     for (const text of texts) {
-      const bytes = Buffer.from(text);
-      const slot = slotOf(bytes, 0, bytes.length);
-      this.#slots[slot] = { text, bytes, next: this.#slots[slot] };
+      const spelling = new Spelling(text);
+      this.#slots[spelling.slot] = [...(this.#slots[spelling.slot] ?? []), spelling];
     }
   }
 
-  has(data: Buffer, start: number, end: number): boolean {
-    return this.find(data, start, end) !== undefined;
+  has(words: DataView, start: number, end: number): boolean {
+    return this.find(words, start, end) !== undefined;
   }
 
-  find(data: Buffer, start: number, end: number): string | undefined {
-    let member = this.#slots[slotOf(data, start, end)];
-    while (member !== undefined && !equals(member.bytes, data, start, end)) member = member.next;
-    return member?.text;
+  find(words: DataView, start: number, end: number): string | undefined {
+    const candidates = this.#slots[slotOf(words, start, end)];
+    if (candidates === undefined) return undefined;
+    for (let index = 0; index < candidates.length; index++) {
+      const candidate = candidates[index] as Spelling;
+      if (candidate.is(words, start, end)) return candidate.text;
+    }
+    return undefined;
   }
 }
 
-interface Member {
-  readonly text: string;
-  readonly bytes: Buffer;
-  /** Another with the same slot. */
-  readonly next: Member | undefined;
-}
+const LONGEST_REMEMBERED = 64;
 
-export function equals(bytes: Buffer, data: Buffer, start: number, end: number): boolean {
-  if (bytes.length !== end - start) return false;
-  for (let i = 0; i < bytes.length; i++) if (bytes[i] !== data[start + i]) return false;
-  return true;
-}
+/** Reads UTF-8 text, and remembers short strings: keys, names and models come again in span after span. */
+export class TextCache {
+  readonly #texts: string[] = new Array<string>(SLOTS).fill('');
+  readonly #lengths = new Uint8Array(SLOTS);
+  readonly #bytes = new Uint8Array(SLOTS * LONGEST_REMEMBERED);
+  readonly #words = wordsOf(this.#bytes);
 
-/** A hash below `SLOTS`, from the length and four of the bytes. */
-export function slotOf(data: Buffer, start: number, end: number): number {
-  const length = end - start;
-  if (length === 0) return 0;
-  const sample =
-    (data[start] as number) |
-    ((data[start + (length >> 1)] as number) << 8) |
-    ((data[end - 1 - (length >> 2)] as number) << 16) |
-    ((data[end - 1] as number) << 24);
-  return Math.imul(sample ^ Math.imul(length, 0x01000193), 0x9e3779b1) >>> 20;
-}
-
-function spells(text: string, data: Buffer, start: number, end: number): boolean {
-  if (text.length !== end - start) return false;
-  for (let i = 0; i < text.length; i++) if (text.charCodeAt(i) !== data[start + i]) return false;
-  return true;
+  read({ data, words }: Source, start: number, end: number): string {
+    const length = end - start;
+    if (length > LONGEST_REMEMBERED) return data.toString('utf8', start, end);
+    const slot = slotOf(words, start, end);
+    const at = slot * LONGEST_REMEMBERED;
+    if (this.#lengths[slot] !== length || !same(this.#words, at, words, start, length)) {
+      for (let index = 0; index < length; index++) this.#bytes[at + index] = data[start + index] as number;
+      this.#lengths[slot] = length;
+      this.#texts[slot] = data.toString('utf8', start, end);
+    }
+    return this.#texts[slot] as string;
+  }
 }
 
 const DIGITS = Buffer.from('0123456789abcdef');
@@ -83,34 +114,37 @@ const ID_SLOTS = 256;
  * maps need to hash only once.
  */
 export class IdCache {
+  /** How many bytes of a request an id takes. */
   readonly #length: number;
   readonly #texts: string[] = new Array<string>(ID_SLOTS).fill('');
-  readonly #bytes: Uint8Array;
+  readonly #words: DataView;
   readonly #codes: number[];
 
-  constructor(length: number) {
-    this.#length = length;
-    this.#bytes = new Uint8Array(ID_SLOTS * length);
-    this.#codes = new Array<number>(2 * length).fill(0);
+  /** In protobuf an id is `bytes`, and in JSON it is `hex` already. */
+  constructor(digits: number, written: 'bytes' | 'hex') {
+    this.#length = written === 'hex' ? digits : digits / 2;
+    this.#words = wordsOf(new Uint8Array(ID_SLOTS * this.#length));
+    this.#codes = new Array<number>(digits).fill(0);
   }
 
   /** The id must not be all zeros, which is what an empty slot holds. */
-  read(data: Buffer, start: number): string {
+  read({ data, words }: Source, start: number): string {
     const length = this.#length;
-    const bytes = this.#bytes;
-    const slot = data[start + length - 1] as number;
-    const at = slot * length;
-    let i = 0;
-    while (i < length && bytes[at + i] === data[start + i]) i++;
-    if (i === length) return this.#texts[slot] as string;
+    const slot = Math.imul(words.getInt32(start + length - 4, true), 0x9e3779b1) >>> 24;
+    if (same(this.#words, slot * length, words, start, length)) return this.#texts[slot] as string;
 
+    for (let at = 0; at < length; at += 4)
+      this.#words.setInt32(slot * length + at, words.getInt32(start + at, true), true);
     // At this size, this beats `Buffer.toString`, which calls into C++.
     const codes = this.#codes;
-    for (i = 0; i < length; i++) {
-      const byte = data[start + i] as number;
-      bytes[at + i] = byte;
-      codes[2 * i] = DIGITS[byte >> 4] as number;
-      codes[2 * i + 1] = DIGITS[byte & 15] as number;
+    if (codes.length === length) {
+      for (let at = 0; at < length; at++) codes[at] = data[start + at] as number;
+    } else {
+      for (let at = 0; at < length; at++) {
+        const byte = data[start + at] as number;
+        codes[2 * at] = DIGITS[byte >> 4] as number;
+        codes[2 * at + 1] = DIGITS[byte & 15] as number;
+      }
     }
     const text = String.fromCharCode.apply(null, codes);
     this.#texts[slot] = text;

@@ -1,5 +1,6 @@
 import { BinaryReader, WireType } from '@bufbuild/protobuf/wire';
 import { OtlpError } from './error.ts';
+import { type Source, wordsOf } from './strings.ts';
 
 /** Where a nested message lies: its length prefix begins at `head`, and its fields fill `start` to `end`. */
 export interface Frame {
@@ -10,12 +11,14 @@ export interface Frame {
 }
 
 /** A reader that walks nested messages in place. The base class's `tag` and `skip` allocate for every field. */
-export class Wire extends BinaryReader {
+export class Wire extends BinaryReader implements Source {
   readonly data: Buffer;
+  readonly words: DataView;
 
   constructor(data: Buffer) {
     super(data);
     this.data = data;
+    this.words = wordsOf(data);
   }
 
   /** The next tag of the message that ends at `end`, or 0 when it has no more. */
@@ -46,9 +49,18 @@ export class Wire extends BinaryReader {
     else this.skip(type, tag >>> 3);
   }
 
+  /** An `int64`, with no `bigint` made on the way for the usual one of up to 28 bits. */
+  integer(): number {
+    const from = this.pos;
+    const low = this.uint32();
+    if (this.pos - from <= 4) return low;
+    this.pos = from;
+    return Number(this.int64());
+  }
+
   /** A `fixed64` of nanoseconds, as milliseconds. */
   timeAt(offset: number): number {
-    return (this.data.readUInt32LE(offset + 4) * 2 ** 32 + this.data.readUInt32LE(offset)) / 1e6;
+    return (this.words.getUint32(offset + 4, true) * 2 ** 32 + this.words.getUint32(offset, true)) / 1e6;
   }
 
   /** A tag or a length. Nearly all are one byte. */

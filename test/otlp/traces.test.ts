@@ -1,3 +1,5 @@
+import v8 from 'node:v8';
+import vm from 'node:vm';
 import { BinaryWriter } from '@bufbuild/protobuf/wire';
 import { describe, expect, it } from 'vitest';
 import { OtlpError, OtlpTooLargeError } from '../../src/otlp/error.ts';
@@ -33,6 +35,37 @@ describe.each([
     [{ 'deployment.environment': 'old', 'deployment.environment.name': '' }, 'old'],
   ])('with the resource %j is from the environment %s', (resource, environment) => {
     expect(read(print(request([span()], { resource })), format).spans[0].environment).toBe(environment);
+  });
+
+  it('keeps the attributes of every span apart, however many there are', () => {
+    const many = (count, value) =>
+      Object.fromEntries(Array.from({ length: count }, (_, index) => [`k${index}`, value]));
+    const sent = [{ model: 1, ...many(3000, 1) }, many(3000, 2), { model: 3, ...many(5000, 3) }, { model: 4 }];
+    const { spans } = read(print(request(sent.map((attributes) => span({ attributes })))), format);
+    expect(spans.map((view) => [[...view.keys()].length, view.get('model'), view.get('k2999')])).toEqual([
+      [3001, 1, 1],
+      [3000, undefined, 2],
+      [5001, 3, 3],
+      [1, 4, undefined],
+    ]);
+  });
+
+  it('gives strings that keep no request alive', () => {
+    v8.setFlagsFromString('--expose-gc');
+    const memory = () => {
+      // Buffers are freed only by the collection after the one that finds them.
+      vm.runInNewContext('gc(); gc()');
+      return process.memoryUsage().heapUsed + process.memoryUsage().external;
+    };
+    const stringsOf = (index) => {
+      const attributes = { model: `${index}`.repeat(100), list: ['a'.repeat(100), '\n'], prompt: 'x'.repeat(2 ** 20) };
+      const [view] = read(print(request([span({ attributes, name: `"${index}"`.repeat(9) })])), format).spans;
+      return [view.traceId, view.spanId, view.name, view.service, view.get('model'), view.get('list'), ...view.keys()];
+    };
+    const before = memory();
+    const kept = Array.from({ length: 10 }, (_, index) => stringsOf(index));
+    expect(memory() - before).toBeLessThan(4 * 2 ** 20);
+    expect(kept[1][4]).toBe('1'.repeat(100));
   });
 
   it('may be empty', () => {
