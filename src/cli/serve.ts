@@ -1,4 +1,5 @@
 import { parseArgs } from 'node:util';
+import { setFlagsFromString } from 'node:v8';
 import { addressLabel, isLoopback } from '../collector/address.ts';
 import { type Server, startServer } from '../collector/server.ts';
 import { resolveServeSettings, type ServeSettings, serveFlags } from '../collector/settings.ts';
@@ -36,6 +37,8 @@ export async function run(args: string[]): Promise<number> {
   if (problems.length > 0) throw new UsageError(problems.join(' '));
   const config = await configFromFlags(values, { stateDir: values['state-dir'] });
 
+  // Where memory is plentiful, V8 lets garbage grow to three times the live heap before it collects.
+  setFlagsFromString('--heap-growing-percent=60');
   const server = await startServer(settings, (onMarker) => createStage(config, onMarker), config.log);
   const stopped = stopSignal();
   console.log(`[fallback-alert] ${summary(server, settings, config)}`);

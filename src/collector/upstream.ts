@@ -1,5 +1,4 @@
-import { STATUS_CODES } from 'node:http';
-import { type Dispatcher, errors } from 'undici';
+import { type IncomingHttpHeaders, STATUS_CODES } from 'node:http';
 import { networkProblem } from '../channels/http.ts';
 import { printable } from '../common/text.ts';
 import type { Log } from '../model/log.ts';
@@ -48,7 +47,7 @@ export class Upstream implements Forwarder {
     const answer = `The upstream answered ${request.telemetry} with ${status} ${STATUS_CODES[status] ?? ''}`.trim();
     const detail = format && body && statusMessage(body, format);
     this.#log.warnOnce(`upstream ${request.telemetry} ${status}`, `${answer}.`);
-    const retryAfter = [headers['retry-after']].flat()[0];
+    const retryAfter = headers['retry-after'];
     // Following a redirect would hand our headers to another host. As 502, the client keeps its data.
     throw new UpstreamRefusal(
       status < 400 ? 502 : status,
@@ -57,8 +56,8 @@ export class Upstream implements Forwarder {
     );
   }
 
-  close(): Promise<void> {
-    return this.#connections.destroy();
+  async close(): Promise<void> {
+    this.#connections.destroy();
   }
 
   async #post({ telemetry, format, gzip, body }: Export): Promise<Answer> {
@@ -76,7 +75,7 @@ export class Upstream implements Forwarder {
         body,
         signal: abort.signal,
       });
-      return { status: response.statusCode, headers: response.headers, body: await readSmall(response.body) };
+      return { status: response.statusCode ?? 0, headers: response.headers, body: await readSmall(response) };
     } catch (error) {
       const timedOut = abort.signal.aborted;
       const cause = timedOut ? `no answer in ${TIMEOUT_MS / 1000} s` : describe(error);
@@ -97,7 +96,7 @@ export class Upstream implements Forwarder {
 
 interface Answer {
   readonly status: number;
-  readonly headers: Dispatcher.ResponseData['headers'];
+  readonly headers: IncomingHttpHeaders;
   readonly body: Buffer | undefined;
 }
 
@@ -118,6 +117,7 @@ async function readSmall(stream: AsyncIterable<Buffer>): Promise<Buffer | undefi
 }
 
 function describe(error: unknown): string {
-  if (error instanceof errors.HTTPParserError) return 'it does not speak HTTP/1.1, so it may be a gRPC port';
+  const isParseError = String((error as NodeJS.ErrnoException | undefined)?.code).startsWith('HPE_');
+  if (isParseError) return 'it does not speak HTTP/1.1, so it may be a gRPC port';
   return printable(networkProblem(error));
 }

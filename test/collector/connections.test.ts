@@ -15,11 +15,11 @@ async function start({ host = HOST, tls } = {}) {
   onTestFinished(() => Promise.all([connections.destroy(), upstream.stop()]));
   async function post() {
     const request = { path: '/v1/traces', headers: { 'content-type': 'application/json' }, body: Buffer.from('{}') };
-    const { statusCode, body } = await connections.post({ ...request, signal: new AbortController().signal });
-    await body.dump();
+    const response = await connections.post({ ...request, signal: new AbortController().signal });
+    await response.toArray();
     // The pool takes a connection back a turn of the event loop later.
     await new Promise(setImmediate);
-    return statusCode;
+    return response.statusCode;
   }
   return { upstream, post };
 }
