@@ -95,6 +95,6 @@ def register(ctx: PluginContext) -> None:
     except Exception:
         warn_once("This Hermes has no tool middleware, so clarifying questions are not reported.")
 
-    if "gateway.run" in sys.modules:
+    if {"gateway", "run"} <= set(sys.argv):
         # Alerts may be waiting from before a restart. Other commands start the stage only if they run a turn.
         plugin.exporter.start()

@@ -9,6 +9,9 @@ export async function sendTest(): Promise<number> {
   const home = findHermesHome();
   process.chdir(home);
   Object.assign(process.env, savedSettings(home));
+  if (process.env.FALLBACK_ALERT_ENDPOINT?.trim()) {
+    throw new Error('The stage at FALLBACK_ALERT_ENDPOINT sends the alerts. Run "fallback-alert test" where it runs.');
+  }
   console.log(`Using the settings in ${join(home, '.env')}.`);
   const { problems } = privateServeSettings();
   for (const problem of problems) console.error(printable(problem, 1000));

@@ -12,7 +12,7 @@ import { eventually, FALLBACK, PRIMARY, type Site, startSite } from './site.ts';
 import { type FoundSpan, findingsIn, named, searchJaeger } from './traces.ts';
 
 /** Only a route's first three sessions are told singly, so most stories have a primary of their own. */
-const [ONE_SHOT, CHOSEN, DOOMED, PAUSED, UNTRACED] = [5, 6, 7, 8, 9].map((number) => `deepseek-v${number}`);
+const [KEYLESS, ONE_SHOT, CHOSEN, DOOMED, SHARED, UNTRACED] = [1, 5, 6, 7, 8, 9].map((number) => `deepseek-v${number}`);
 const ASK = ['clarify', { question: `Which ${PRIVATE} plan?`, choices: [`${PRIVATE} one`, 'two'] }];
 
 let site: Site;
@@ -90,10 +90,22 @@ test('a one-shot command’s failover is told, with the package gone, and its st
   expect(statSync(join(site.home, 'fallback-alert')).mode & 0o777).toBe(0o700);
 });
 
+test('the command line’s start on the fallback, for want of a key, is told', async () => {
+  site.configure({ model: { default: KEYLESS } });
+  site.setVariables({ DEEPSEEK_API_KEY: '' });
+  await site.hermes('chat', '--query', site.models.script().prompt).finally(() => site.configure());
+  await eventually(() => expect(site.stages()).toEqual([]));
+  expect(alertsNaming(KEYLESS)).toMatchObject([{ type: 'finding', kind: 'switch' }]);
+});
+
 describe('the Telegram gateway', () => {
   beforeAll(async () => {
     site.setVariables({ DEEPSEEK_API_KEY: '' });
     gateway = await site.startGateway();
+  });
+
+  test('starts the stage before any turn, for the alerts that may be waiting', async () => {
+    await eventually(() => expect(site.stages()).toHaveLength(1));
   });
 
   test('a session that starts on the fallback, for want of a key, is told, and so is its recovery', async () => {
@@ -214,8 +226,8 @@ describe('the Telegram gateway', () => {
 
   test('shares one stage with cron and a one-shot command, so that each failover is told once', async () => {
     let release;
-    const script = { fail: { [PAUSED]: 500 }, after: new Promise((resolve) => (release = resolve)) };
-    site.configure({ model: { default: PAUSED } });
+    const script = { fail: { [SHARED]: 500 }, after: new Promise((resolve) => (release = resolve)) };
+    site.configure({ model: { default: SHARED } });
     const [job, oneShot] = [site.models.script(script), site.models.script(script)];
     const [, jobId] = /Created job: (\w+)/.exec((await site.hermes('cron', 'create', '1h', job.prompt)).stdout);
     const chat = await openChat();
@@ -225,9 +237,9 @@ describe('the Telegram gateway', () => {
     release();
     await all.finally(() => site.configure());
 
-    await eventually(() => expect(alertsNaming(PAUSED).length).toBeGreaterThanOrEqual(3));
+    await eventually(() => expect(alertsNaming(SHARED).length).toBeGreaterThanOrEqual(3));
     const spans = await eventually(async () => {
-      const hits = await searchJaeger(jaeger, { 'fallback.from.model': PAUSED });
+      const hits = await searchJaeger(jaeger, { 'fallback.from.model': SHARED });
       expect(named(hits, 'invoke_agent')).toHaveLength(3);
       return hits;
     });
