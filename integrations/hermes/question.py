@@ -42,9 +42,11 @@ class Question:
         with self._lock:
             if self.ended or len(self._sends) == MAX_SENDS:
                 return None
+            if not self._sends:
+                # The span says these itself, so that its verdict holds even if it reaches the stage before its sends.
+                self._span.attributes.update({"clarify.fallback": False, "clarify.late_failure": False})
             earlier = [(send.via, send.result) for send in self._sends if send.clarify_id == clarify_id]
             if via == "text" and ("card", "failed") in earlier:
-                # One call of the tool may ask several things. The stage cannot tell which card a text stands in for.
                 self._span.attributes["clarify.fallback"] = True
                 self._span.event("clarify.text_fallback", {"clarify.send.via": via})
             send = Send(self._span.child("clarify.send", self._shared), via, clarify_id)
@@ -92,6 +94,7 @@ class Question:
         if time.time_ns() > window_end_ns:
             self._span.event("clarify.ack_window_elapsed", via, window_end_ns)
             if result in ("failed", "declined"):
+                self._span.attributes["clarify.late_failure"] = True
                 self._span.event("clarify.late_failure", via)
         send.span.attributes.update({**via, "clarify.send.result": result})
         send.span.end()
