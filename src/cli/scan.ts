@@ -89,7 +89,8 @@ export async function run(args: string[]): Promise<number> {
   const incidents = (await postMortem?.finish()) ?? [];
   if (values.json) {
     for (const incident of incidents) terminal.print(jsonLine(incidentOf(incident)));
-    if (totals.calls + totals.questions + problems === 0)
+    for (const line of totals.blindSpots) terminal.warn(line);
+    if (totals.calls + totals.questions + problems + totals.blindSpots.length === 0)
       terminal.warn('no model calls were found. Run without --json to see why that may be');
   } else if (totals.spans > 0 || problems === 0) {
     const leading = incidentsText(incidents, values.incidents ? incidents.length : MAX_LEADING);

@@ -65,8 +65,11 @@ export function kindToTell(level: Level, { moves }: Trouble, alertOn: ReadonlySe
 
 /** A number that grows whenever any count does. */
 export function sizeOf({ sessions, failures, blamed, standIns }: Impact): number {
-  const counts = [...Object.values(failures), ...Object.values(blamed), ...standIns.map(({ work }) => work.calls)];
-  return counts.reduce((sum, count) => sum + count, sessions);
+  let size = sessions;
+  for (const reason in failures) size += failures[reason as FailureReason] ?? 0;
+  for (const reason in blamed) size += blamed[reason as FailureReason] ?? 0;
+  for (const { work } of standIns) size += work.calls;
+  return size;
 }
 
 function occasionOf(

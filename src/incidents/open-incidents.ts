@@ -73,9 +73,11 @@ export class OpenIncidents {
 
   /** @param route The route as this event spells it. An incident keeps the spelling that it opened with. */
   advance(meter: Meter, route: Route, event: RouteEvent, now: number, done?: Done): void {
-    const subject = { ...meter.subject, primary: storedRoute(route) };
-    if (this.#open.size < MAX_OPEN || this.#open.has(subject.id)) {
-      this.#step(subject.id, { subject, answers: meter.take(), event, now }, done);
+    const { id } = meter.subject;
+    if (this.#open.has(id) || this.#open.size < MAX_OPEN) {
+      const { cause, service, environment } = meter.subject;
+      const subject = { id, cause, service, environment, primary: storedRoute(route) };
+      this.#step(id, { subject, answers: meter.take(), event, now }, done);
       return;
     }
     this.#parts.log.warnOnce('incidents', `${MAX_OPEN} incidents are open, so trouble on further routes is not told.`);
@@ -118,24 +120,26 @@ export class OpenIncidents {
 
   #step(subjectId: string, step: Omit<Step, 'alertOn'>, done?: Done): void {
     const { settings, events, key } = this.#parts;
-    const whole = { ...step, alertOn: settings.alertOn, seen: this.#open.get(subjectId)?.snapshot };
+    const { subject, answers, event, now, closing } = step;
+    const seen = this.#open.get(subjectId)?.snapshot;
+    const whole = { subject, answers, event, now, closing, seen, alertOn: settings.alertOn };
     this.#routes.update(
       this.#keyOf(subjectId),
       (record) => advance(record, whole),
       (progress) => {
-        this.#follow(subjectId, progress, step.now);
+        this.#follow(subjectId, progress, now);
         const { shares, snapshot, occasion, single, spoke, nextAt } = progress;
         if (!shares || !snapshot) {
-          const isStale = nextAt === undefined && !step.event && this.#roster.peek(key)?.open[subjectId];
-          if (isStale) this.#updateRoster(step.now, false, (roster) => unlist(roster, subjectId, step.now));
+          const isStale = nextAt === undefined && !event && this.#roster.peek(key)?.open[subjectId];
+          if (isStale) this.#updateRoster(now, false, (roster) => unlist(roster, subjectId, now));
           done?.('counted');
           return;
         }
         const speaks = single || occasion !== undefined;
         this.#updateRoster(
-          step.now,
+          now,
           false,
-          (roster) => list(roster, snapshot, speaks, step.now),
+          (roster) => list(roster, snapshot, speaks, now),
           (hasOwnVoice) => {
             done?.(hasOwnVoice && single ? 'single' : 'counted', snapshot);
             if (hasOwnVoice && (occasion || (spoke && !speaks)))

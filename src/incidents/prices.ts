@@ -14,8 +14,8 @@ export function loadPrices(): Promise<void> {
   loading ??= detached(async () => {
     // Leaves the span hook first.
     await undefined;
-    calcPrice = (await import('@pydantic/genai-prices')).calcPrice;
-  }).catch(() => {});
+    calcPrice = (await import('@pydantic/genai-prices').catch(() => undefined))?.calcPrice;
+  });
   return loading;
 }
 

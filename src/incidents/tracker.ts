@@ -126,8 +126,9 @@ export class Tracker {
     const at = this.#parts.clock.now();
     const role = call.standsInFor ? 'stand-in' : call.isSideCall ? 'side' : 'own';
     const { reason = 'unknown', on } = call;
-    const failure = { type: 'failure', atMs, trace: traceRef(call, call.sampled), reason, role, on } as const;
-    const add = (countedAt?: number): void => this.incidents.advance(meter, route, { ...failure, countedAt }, at);
+    const trace = traceRef(call, call.sampled);
+    const add = (countedAt?: number): void =>
+      this.incidents.advance(meter, route, { type: 'failure', atMs, trace, reason, role, on, countedAt }, at);
     if (role === 'side') add();
     else this.#parts.throttles.update(call.sessionKey, (throttle) => markCounted(throttle, meter.subject.id, at), add);
   }

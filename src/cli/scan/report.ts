@@ -103,8 +103,9 @@ export class Report {
     return ['Most frequent:', ...top.map(([label, count]) => `${digits(count).padStart(9)}  ${label}`)];
   }
 
-  #advice({ spans, calls, sessions }: ReplaySummary): string[] {
+  #advice({ spans, calls, sessions, blindSpots }: ReplaySummary): string[] {
     if (spans === 0) return ['', 'No model calls: the input is empty, or holds only logs and metrics.'];
+    if (calls === 0 && blindSpots.length > 0) return ['', 'No model calls were recognised.', ...blindSpots];
     if (calls === 0) {
       return [
         '',
@@ -114,9 +115,10 @@ export class Report {
         '  - If your own spans record the calls, name their keys with --model-keys and --provider-keys.',
       ];
     }
-    if (sessions > 0) return [];
+    if (sessions > 0) return blindSpots.length > 0 ? ['', ...blindSpots] : [];
     return [
       '',
+      ...blindSpots,
       'No call names a session, so a move between two turns cannot be seen.',
       'Set session.id on a span of each turn, or name your own key with --session-keys.',
     ];
