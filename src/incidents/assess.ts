@@ -2,7 +2,7 @@ import { digest } from './digest.ts';
 import { isWorse, LEVELS, type Level } from './levels.ts';
 import { missedShare } from './recent-calls.ts';
 import type { OpenIncident, RouteRecord, Trouble } from './route-record.ts';
-import { DAY, HOUR, MINUTE, NEVER } from './time.ts';
+import { DAY, HOUR, MINUTE, NEVER, SECOND } from './time.ts';
 
 const FIRST_HOLD_MS = 2 * MINUTE;
 const LONGEST_HOLD_MS = 2 * HOUR;
@@ -10,6 +10,8 @@ const LONGEST_HOLD_MS = 2 * HOUR;
 const RELAPSE_MS = HOUR;
 /** A session that goes on calling its fallback is still there between two of its turns. */
 const STUCK_HOLD_MS = 15 * MINUTE;
+/** Good news waits this long for better news that is about to follow, so that the two are one message. */
+const TOGETHER_MS = 45 * SECOND;
 /** After this long without trouble, the first three sessions are told singly again. */
 const QUIET_MS = 6 * HOUR;
 
@@ -56,13 +58,15 @@ export function assess(record: RouteRecord, trouble: Trouble, incident: OpenInci
     incident.level = level;
     if (isWorse(level, incident.worstLevel)) incident.worstLevel = level;
   }
-  while (now >= easesAt(record, incident)) {
-    const { level } = incident;
-    record.eased[level] = { at: now, holdMs: holdMs(record, level) };
-    delete incident.betterAt[level];
-    const lower = LEVELS[LEVELS.indexOf(level) - 1];
-    if (!lower) return 'well';
-    incident.level = lower;
+  if (now >= easesAt(record, incident)) {
+    const held = LEVELS.filter((level) => !isWorse(level, incident.level));
+    const left = held.findLast((level) => now < holdEndsAt(record, incident, level));
+    for (const level of held.filter((each) => isWorse(each, left))) {
+      record.eased[level] = { at: now, holdMs: holdMs(record, level) };
+      delete incident.betterAt[level];
+    }
+    if (!left) return 'well';
+    incident.level = left;
   }
   return now >= record.calledAt + DAY ? 'idle' : undefined;
 }
@@ -72,8 +76,14 @@ export function nextAssessmentAt(record: RouteRecord, incident: OpenIncident): n
   return Math.min(easesAt(record, incident), record.calledAt + DAY);
 }
 
-function easesAt(record: RouteRecord, { level, betterAt }: OpenIncident): number {
-  if (record.trouble?.doubted) return NEVER;
+function easesAt(record: RouteRecord, incident: OpenIncident): number {
+  const at = holdEndsAt(record, incident, incident.level);
+  const ends = LEVELS.map((level) => holdEndsAt(record, incident, level));
+  return Math.max(...ends.filter((end) => end <= at + TOGETHER_MS));
+}
+
+function holdEndsAt(record: RouteRecord, { betterAt }: OpenIncident, level: Level): number {
+  if (level === 'degraded' && record.trouble?.doubted) return NEVER;
   const isStuck = level === 'degraded' && !record.crowded && record.singles.some(({ state }) => state === 'stuck');
   return (betterAt[level] ?? NEVER) + Math.max(holdMs(record, level), isStuck ? STUCK_HOLD_MS : 0);
 }

@@ -3,7 +3,7 @@ import type { CallOutcome, KeyedRoute } from '../model/signal.ts';
 import { storedRoute } from './subject.ts';
 
 /** The routes past this many are counted together, without their names. */
-const MAX_STAND_INS = 8;
+export const MAX_STAND_INS = 8;
 
 export type Reasons = Partial<Record<FailureReason, number>>;
 

@@ -2,6 +2,7 @@ import type { Route } from '../model/finding.ts';
 import type { Log } from '../model/log.ts';
 import type { AlertSettings } from '../model/settings.ts';
 import type { State, Table } from '../model/state.ts';
+import { MAX_STAND_INS } from './impact.ts';
 import type { Meter, Meters } from './meters.ts';
 import type { Occasion } from './occasions.ts';
 import type { RollUpSnapshot } from './roll-up.ts';
@@ -119,7 +120,7 @@ export class OpenIncidents {
   }
 
   #step(subjectId: string, step: Omit<Step, 'alertOn'>, done?: Done): void {
-    const { settings, events, key } = this.#parts;
+    const { settings, events, key, log } = this.#parts;
     const { subject, answers, event, now, closing } = step;
     const seen = this.#open.get(subjectId)?.snapshot;
     const whole = { subject, answers, event, now, closing, seen, alertOn: settings.alertOn };
@@ -135,6 +136,11 @@ export class OpenIncidents {
           done?.('counted');
           return;
         }
+        if (snapshot.standIns.length > MAX_STAND_INS)
+          log.warnOnce(
+            'stand-ins',
+            `Over ${MAX_STAND_INS} routes stand in for one, so the rest are counted but not named.`,
+          );
         const speaks = single || occasion !== undefined;
         this.#updateRoster(
           now,

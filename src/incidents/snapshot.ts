@@ -27,6 +27,8 @@ export interface Snapshot {
   readonly standIns: readonly StandIn[];
   /** The share of the route's recent work that it did not do. */
   readonly share: number;
+  /** No call to the route has failed lately, as when sessions stay on their fallback without trying it again. */
+  readonly avoided?: boolean;
   /** The mean time of the route's own answers. */
   readonly usualMs?: number;
   readonly trace?: TraceRef;
@@ -55,6 +57,7 @@ export function snapshotOf(
     reasons: reasonsOf(impact),
     standIns: impact.standIns.map((standIn) => ({ ...standIn, work: { ...standIn.work } })),
     share: missedShare(recent) || failedShare(recent),
+    avoided: failedShare(recent) === 0,
     usualMs: usual.calls > 0 ? usual.ms / usual.calls : undefined,
     trace,
   };

@@ -1,6 +1,7 @@
 import type { QuestionTopic } from '../common/question-topic.ts';
 import { withoutEnvironment } from '../common/session-key.ts';
 import type { FallbackKind } from '../model/finding.ts';
+import type { Log } from '../model/log.ts';
 import type { AlertSettings } from '../model/settings.ts';
 import type { TableSpec } from '../model/state.ts';
 import { DAY, HOUR } from './time.ts';
@@ -48,12 +49,17 @@ export type Admission =
 export const LEFT_OUT = 'FALLBACK_ALERT_ON leaves this kind out';
 const THROTTLED: Admission = { alerts: false, why: 'the session is throttled', throttled: true };
 
-export function throttleSpec({ maxSessions, throttleMs }: AlertSettings): TableSpec<Throttle> {
+export function throttleSpec({ maxSessions, throttleMs }: AlertSettings, log: Log): TableSpec<Throttle> {
   return {
     name: 'throttle',
     limit: maxSessions,
     idleMs: Math.max(DAY, 2 * throttleMs),
     create: () => ({ alertedAt: {}, episodes: {}, countedAt: {} }),
+    evicted: () =>
+      log.warnOnce(
+        'throttles',
+        `Over ${maxSessions} sessions have met trouble, so one that returns may alert or be counted again. Raise FALLBACK_ALERT_MAX_SESSIONS.`,
+      ),
     format1: { table: 'throttle', keyOf: withoutEnvironment, upgrade },
   };
 }

@@ -46,7 +46,7 @@ export class Alerter implements Signals {
     this.#parts = parts;
     this.#audience = audience.key;
     this.#alarm = new Alarm(log, () => this.#tick());
-    this.#throttles = state.table(throttleSpec(settings));
+    this.#throttles = state.table(throttleSpec(settings, log));
     this.#groups = state.table(groupsSpec(audience.keyInFormat1));
 
     const outboxes = state.table(outboxSpec(new Map(audience.outboxes.map((each) => [each.key, each.keyInFormat1]))));

@@ -96,6 +96,28 @@ describe('many sessions', () => {
     });
   });
 
+  test('that stay on their fallback keep the incident open, which no longer says that the primary fails', () => {
+    const { run, heard } = startOutage();
+    run(30, (n) => (n % 4 ? 'well' : 'still'));
+    expect(heard.map(({ title }) => title)).toEqual([
+      "↘️ Better, but still degraded: some calls go to a fallback, in the primary's place",
+    ]);
+  });
+
+  test('hear only the all-clear when it would follow a lower level within seconds', () => {
+    const { run, turn, told } = startOutage();
+    run(0.3, 'well');
+    turn('failover', { lateMs: MINUTE });
+    run(3, 'well');
+    expect(told()).toEqual(['resolved']);
+  });
+
+  test('past the limit of the table get a line in the log', () => {
+    const { run, lines } = startTracker({ maxSessions: 10 });
+    run(2, 'failover');
+    expect(lines).toEqual([expect.stringContaining('Over 10 sessions have met trouble')]);
+  });
+
   test('are each counted once, and again in the next incident', () => {
     const { turn, run, wait, heard } = startTracker();
     for (let outage = 0; outage < 2; outage++) {
@@ -283,8 +305,10 @@ describe('the impact', () => {
   });
 
   test('stays small, and exact, however many routes stand in', () => {
-    const { tracker, turn } = startTracker();
+    const { tracker, turn, wait, lines } = startTracker();
     for (let n = 0; n < 500; n++) turn('failover', { usage, to: { provider: 'p', model: 'm'.repeat(n + 1) } });
+    wait(1);
+    expect(lines).toEqual([expect.stringContaining('counted but not named')]);
     const [snapshot] = tracker.incidents.all();
     expect(JSON.stringify(snapshot).length).toBeLessThan(3000);
     expect(snapshot.subject.primary).toEqual(GPT);

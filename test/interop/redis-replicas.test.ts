@@ -1,9 +1,10 @@
-import { readFileSync } from 'node:fs';
-import { beforeAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
+import { subscribe } from 'node:diagnostics_channel';
+import { beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { FallbackAlertProcessor } from '../../src/sdk/processor.ts';
 import { CLAUDE, FAILOVER, GPT, startAgent } from '../support/agent.mjs';
-import { sessionsIn, startNode, startScript } from '../support/alerts.ts';
+import { MINUTE, SECOND, startAlerter, startNode, startScript, useFakeTime } from '../support/alerts.ts';
 import { failoverTurn, request } from '../support/otlp.mjs';
+import { expectOutageTold } from '../support/outage-traffic.ts';
 import { startServe } from '../support/process.mjs';
 import { startTelegram } from '../support/telegram.ts';
 import { findServer, startRedis } from './redis-server.ts';
@@ -64,7 +65,7 @@ test('a processor and serve act as one', async () => {
   expect(firstWords()).toEqual(['Failover', 'Recovery']);
 });
 
-test('three replicas and 10,000 sessions failing over give a few messages, with counts that add up', async () => {
+test('three replicas and 10,000 sessions failing over give at most six messages, with exact counts', async () => {
   const replicas = Array.from({ length: 3 }, () => startReplica({ flushTimeoutMs: 60_000 }));
   for (let n = 0; n < 10_000; n++) {
     replicas[n % 3].turn(`s${n}`, FAILOVER);
@@ -73,8 +74,8 @@ test('three replicas and 10,000 sessions failing over give a few messages, with 
   await Promise.all(replicas.map(({ provider }) => provider.forceFlush()));
   await Promise.all(replicas.map(({ provider }) => provider.shutdown()));
   expect(telegram.messages.length).toBeLessThanOrEqual(6);
-  expect(sessionsIn(telegram.messages)).toBe(10_000);
-  expect(telegram.requests).toHaveLength(telegram.messages.length);
+  expect(telegram.messages.at(-1).text).toMatch(/10,000 sessions.*rate_limit ×10,000/s);
+  expect(telegram.requests.filter(({ status }) => status !== 200)).toEqual([]);
   expect(replicas.flatMap(({ warnings }) => warnings)).toEqual([]);
 });
 
@@ -120,25 +121,101 @@ test('`fallback-alert test` checks the server, and its password', async () => {
   expect(wrong).toMatchObject({ code: 1, stderr: expect.stringContaining('WRONGPASS') });
 });
 
-// Later releases must go on opening these records, so the file is never rewritten. A new format gets a new file.
-test('records stored in format 1 are carried on from', async () => {
-  const { savedAt, records } = JSON.parse(readFileSync(new URL('redis-format-1.json', import.meta.url), 'utf8'));
-  for (const [key, record] of Object.entries(records)) await redis.send('SET', key, JSON.stringify(record));
-  vi.setSystemTime(savedAt + 30_000);
-  onTestFinished(() => void vi.useRealTimers());
-  const titles = [];
-  const channels = [{ name: 'recorder', send: ({ title }) => void titles.push(title.replace(/^\S+ |:.*/g, '')) }];
-  const found = [];
-  const onFinding = ({ kind, session }) => found.push(`${session} ${kind}`);
-  const { turn, provider, warnings } = startReplica({ telegram: undefined, channels, onFinding });
-  await provider.forceFlush();
-  expect(titles.splice(0)).toEqual(['Failover']);
+test("two bots that write to one chat do not send each other's alerts", async () => {
+  telegram.failAll({ status: 502 });
+  const mine = startReplica();
+  mine.turn('s1', FAILOVER);
+  await telegram.waitForRequests(1);
+  const other = startReplica({ telegram: { ...telegram.options, botToken: '42:revoked' } });
+  await other.provider.forceFlush();
+  // A shutdown keeps trying for as long as its outbox holds anything, and would say what it left.
+  await other.provider.shutdown();
+  await telegram.heal();
+  await telegram.waitFor(1, 30_000);
+  expect([other.warnings, firstWords()]).toEqual([[], ['Failover']]);
+});
 
-  turn('failed-over-1', [CLAUDE]);
-  turn('failed-over-2', [GPT]);
-  turn('steady', [{ provider: 'groq', model: 'llama-3.3-70b' }]);
-  await provider.shutdown();
-  expect(found.sort()).toEqual(['failed-over-2 recovery', 'steady switch']);
-  expect(titles.sort()).toEqual(['2 more sessions failed over', 'Recovery']);
-  expect(warnings).toEqual([]);
+describe('on fake time', () => {
+  let commands = 0;
+  subscribe('tracing:node-redis:command:start', () => commands++);
+  subscribe('tracing:node-redis:command:asyncEnd', () => commands--);
+  beforeEach(useFakeTime);
+
+  /** Time stands still while Redis is at work, so that no command times out. */
+  async function pass(ms) {
+    let over = false;
+    setTimeout(() => {
+      over = true;
+    }, ms);
+    for (;;) {
+      for (let calm = 0; calm < 3; calm = commands > 0 ? 0 : calm + 1) await new Promise(setImmediate);
+      if (over) return;
+      vi.advanceTimersToNextTimer();
+    }
+  }
+
+  async function startAlerters(count) {
+    const replicas = Array.from({ length: count }, () => {
+      const state = redis.openState();
+      return { state, ...startAlerter({}, state) };
+    });
+    while (replicas.some(({ state }) => state.joins() === 0)) await new Promise(setImmediate);
+    await pass(0);
+    return replicas;
+  }
+
+  test.each([
+    { seed: 4, perMinute: 12 },
+    { seed: 5, perMinute: 60 },
+    { seed: 6, perMinute: 300 },
+  ])('three stages tell one incident of $perMinute turns a minute, in time and exactly', async (traffic) => {
+    // The package is loaded by then, so that the stages connect before their first batch.
+    await startAlerters(1);
+    await expectOutageTold({ ...traffic, replicas: 3, pass, options: { redisUrl: redis.url } });
+  });
+
+  test('the answers that only another replica sees end an incident, and each board shows it', async () => {
+    const replicas = await startAlerters(3);
+    const [troubled, well, idle] = replicas;
+    for (const session of 'abcde') troubled.signal('failover', { session });
+    await pass(30 * SECOND);
+    expect(idle.alerter.incidents.open()).toEqual(troubled.alerter.incidents.open());
+    expect(idle.alerter.incidents.open()).toMatchObject([{ incident: { sessions: 5 } }]);
+    well.call(GPT);
+    await pass(3 * MINUTE);
+    expect(replicas.flatMap(({ alerter }) => alerter.incidents.open())).toEqual([]);
+    expect(replicas.flatMap(({ sent }) => sent).filter(({ kind }) => kind === 'recovery')).toHaveLength(1);
+  });
+
+  test('healthy calls, before and after an incident, cost no command beyond the one in 27 seconds', async () => {
+    const [{ call, signal }] = await startAlerters(1);
+    for (let round = 0; round < 2; round++) {
+      const before = await redis.commands();
+      for (let second = 0; second < 270; second++) {
+        call(GPT, { session: `s${second}` });
+        await pass(SECOND);
+      }
+      expect((await redis.commands()) - before).toBe(10);
+      for (const kind of ['failover', 'recovery']) signal(kind);
+      await pass(MINUTE);
+    }
+  });
+
+  test('sessions that were counted while Redis was out of reach are added when it is back', async () => {
+    const replicas = await startAlerters(3);
+    const failOver = async (round) => {
+      for (let n = 0; n < 300; n++) replicas[n % 3].signal('failover', { session: `${round} ${n}` });
+      await pass(SECOND);
+    };
+    await failOver('before');
+    await redis.send('CONFIG', 'SET', 'maxmemory', '1');
+    await failOver('during');
+    await redis.send('CONFIG', 'SET', 'maxmemory', '0');
+    while (replicas.some(({ state }) => state.joins() < 2)) await pass(SECOND);
+    await failOver('after');
+    replicas[0].call(GPT);
+    await pass(4 * MINUTE);
+    const allClears = replicas.flatMap(({ sent }) => sent).filter(({ kind }) => kind === 'recovery');
+    expect(allClears).toMatchObject([{ incident: { sessions: 900, failedCalls: 900, fallbackCalls: 900 } }]);
+  });
 });

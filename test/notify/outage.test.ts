@@ -2,6 +2,7 @@ import { beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { FallbackAlertProcessor } from '../../src/sdk/processor.ts';
 import { FAILOVER, GPT, startAgent } from '../support/agent.mjs';
 import { HOUR, MINUTE, pass, SECOND, useFakeTime } from '../support/alerts.ts';
+import { expectOutageTold } from '../support/outage-traffic.ts';
 import { startTelegram } from '../support/telegram.ts';
 
 beforeEach(useFakeTime);
@@ -40,6 +41,14 @@ test('10,000 sessions that fail over at once make at most six messages, with exa
   expect(messages.at(-1).text).toMatch(/^✅ Resolved.*Sessions: 10,000, with 10,000 calls.*Failed calls: 10,000 /s);
   expect(telegram.requests.filter(({ status }) => status !== 200)).toEqual([]);
 });
+
+test.each([
+  { seed: 1, perMinute: 10 },
+  { seed: 2, perMinute: 24 },
+  { seed: 3, perMinute: 100 },
+])('the stage tells an outage of $perMinute turns a minute in time and exactly, from late batches', (traffic) =>
+  expectOutageTold({ ...traffic, pass }),
+);
 
 describe('when Telegram is in trouble', () => {
   test.each([

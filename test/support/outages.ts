@@ -32,7 +32,7 @@ export function startTracker(options = {}) {
     settings: config,
     state,
     log: config.log,
-    throttles: state.table(throttleSpec(config)),
+    throttles: state.table(throttleSpec(config, config.log)),
     audience: { key: '', keyInFormat1: '' },
     clock: {
       now: () => nowMs,

@@ -34,7 +34,7 @@ export class PostMortem {
       settings,
       state,
       log,
-      throttles: state.table(throttleSpec(settings)),
+      throttles: state.table(throttleSpec(settings, log)),
       audience: { key: '', keyInFormat1: '' },
       clock: { now, wakeAt },
       events: { changed: (snapshot) => this.#keep(snapshot) },

@@ -112,7 +112,7 @@ function openTitle(snapshot: Snapshot, occasion: Occasion, now: number): string 
   return `${ICONS[level]} ${lead}: ${symptom(snapshot)}${cause ? `, and ${cause}` : ''}`;
 }
 
-function symptom({ level, kind, standIns, reasons }: Snapshot): string {
+function symptom({ level, kind, standIns, reasons, avoided }: Snapshot): string {
   const isAnswered = standIns.some(({ work }) => work.calls > 0);
   if (level === 'down') {
     return standIns.length > 0
@@ -123,6 +123,7 @@ function symptom({ level, kind, standIns, reasons }: Snapshot): string {
   if (kind === 'reroute') return `another model answers ${share} calls to the primary`;
   if (kind === 'switch' && failedCallsIn(reasons) === 0)
     return `${share} calls go to another route, with no failure seen`;
+  if (avoided && isAnswered) return `${share} calls go to a fallback, in the primary's place`;
   return `${share} calls to the primary fail${level === 'degraded' && isAnswered ? ', and a fallback answers' : ''}`;
 }
 
