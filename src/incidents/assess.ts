@@ -34,6 +34,13 @@ export function isDown({ failedMs, exhaustedMs, crowded }: RouteRecord): boolean
   return failedMs.length >= 3 && (failedMs.at(-1) ?? 0) - (failedMs[0] ?? 0) >= MINUTE;
 }
 
+/** Whether another route has lately done this one's work for many sessions. */
+export function wasRelievedBy(record: Readonly<RouteRecord>, routeKey: string, now: number): boolean {
+  const { crowded, troubledAt, trouble, stoodIn } = record;
+  if (!crowded || now - troubledAt >= QUIET_MS) return false;
+  return !!(stoodIn?.includes(routeKey) || trouble?.impact.standIns.some(({ key }) => key === routeKey));
+}
+
 export function openIncident(record: RouteRecord, trouble: Trouble, now: number): OpenIncident {
   if (now - record.troubledAt >= QUIET_MS) Object.assign(record, { singles: [], crowded: false });
   record.troubledAt = now;

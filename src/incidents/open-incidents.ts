@@ -66,9 +66,13 @@ export class OpenIncidents {
     return [...this.#open].map(([subjectId, { snapshot }]) => this.latest(subjectId) ?? snapshot);
   }
 
+  recordOf(subjectId: string): Readonly<RouteRecord> | undefined {
+    return this.#routes.peek(this.#keyOf(subjectId));
+  }
+
   /** A route's open incident, with the latest counts that this process has seen. */
   latest(subjectId: string): Snapshot | undefined {
-    const record = this.#routes.peek(this.#keyOf(subjectId));
+    const record = this.recordOf(subjectId);
     return record && snapshotOf(record, this.#parts.settings.alertOn);
   }
 

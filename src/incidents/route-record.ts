@@ -25,6 +25,8 @@ export interface RouteRecord {
   calledAt: number;
   troubledAt: number;
   trouble?: Trouble;
+  /** The keys of the routes that stood in during the last incident. */
+  stoodIn?: string[];
   /** The sessions that are told one by one. */
   singles: Single[];
   /** A fourth session has been in trouble, so only the incident speaks. */

@@ -136,6 +136,7 @@ function lower(record: RouteRecord, trouble: Trouble, incident: OpenIncident): v
 function close(record: RouteRecord, incident: OpenIncident, ending: Ending, single: boolean, step: Step): Progress {
   incident.serial += 1;
   const snapshot = snapshotOf(record, step.alertOn, ending);
+  record.stoodIn = snapshot?.standIns.map(({ key }) => key);
   record.trouble = undefined;
   record.failedMs = [];
   record.exhaustedMs = [];

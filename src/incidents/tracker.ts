@@ -2,6 +2,7 @@ import type { Log } from '../model/log.ts';
 import type { AlertSettings } from '../model/settings.ts';
 import type { CallOutcome, FallbackSignal, KeyedRoute } from '../model/signal.ts';
 import type { State, Table } from '../model/state.ts';
+import { wasRelievedBy } from './assess.ts';
 import { digest } from './digest.ts';
 import { MAX_ROUTES, type Meter, Meters } from './meters.ts';
 import { type IncidentEvents, OpenIncidents } from './open-incidents.ts';
@@ -78,6 +79,11 @@ export class Tracker {
     const { type, finding, primary, primaryKey } = signal;
     const { kind } = finding;
     const meter = this.#meters.of(finding, primaryKey);
+    if (kind === 'switch' && this.#isReturn(signal)) {
+      meter.dropStandIns();
+      this.#parts.events.fate?.(signal, { type: 'unsaid', why: 'it returns to a route that was in trouble' });
+      return;
+    }
     if (kind === 'switch' && this.#routine.holds(signal)) {
       this.#routineSwitch(signal, meter);
       return;
@@ -131,6 +137,13 @@ export class Tracker {
       this.incidents.advance(meter, route, { type: 'failure', atMs, trace, reason, role, on, countedAt }, at);
     if (role === 'side') add();
     else this.#parts.throttles.update(call.sessionKey, (throttle) => markCounted(throttle, meter.subject.id, at), add);
+  }
+
+  /** A session that began on the fallback takes that for its primary, so its move to the real one looks like a switch. */
+  #isReturn({ finding, primaryKey, toKey }: FallbackSignal): boolean {
+    const target = this.#meters.find(finding, toKey);
+    const record = target && this.incidents.recordOf(target.subject.id);
+    return record !== undefined && wasRelievedBy(record, primaryKey, this.#parts.clock.now());
   }
 
   /** It leaves the session's allowance free for a real failover. */

@@ -136,3 +136,15 @@ test("staging's switches do not use up production's three alerts", async () => {
   await pass(0);
   expect(sent.at(-1).text).toMatch(/Switch.*\nService: bot \(production\)/);
 });
+
+test('sessions that began on the fallback raise no alarm when they move to the primary after an outage', async () => {
+  const { sent, answer, signal, switchOver, run } = startApp();
+  await run(5 * MINUTE, 10 * SECOND, () => switchOver());
+  sent.length = 0;
+  let sessions = 0;
+  await run(20 * MINUTE, 10 * SECOND, () => {
+    answer(GPT);
+    signal('switch', { session: `late-${sessions++}`, from: CLAUDE, to: GPT });
+  });
+  expect(sent.map(({ title }) => title)).toEqual([expect.stringContaining('Resolved')]);
+});
