@@ -55,10 +55,7 @@ export function addAnswers(record: RouteRecord, answers: Answers, now: number): 
   if (record.trouble && ownMs >= record.trouble.lastMs)
     Object.assign(record.trouble, { answered: true, doubted: false });
 
-  const servedMs = Math.max(ownMs, standInMs);
-  record.servedMs = Math.max(record.servedMs, servedMs);
-  record.failedMs = record.failedMs.filter((atMs) => atMs > servedMs);
-  record.exhaustedMs = record.exhaustedMs.filter((atMs) => atMs > servedMs);
+  noteServed(record, Math.max(ownMs, standInMs));
 
   const { usual } = record;
   const kept = Math.min(1, USUAL_CALLS / (usual.calls + calls));
@@ -92,9 +89,12 @@ export function addMiss(record: RouteRecord, miss: Miss, standIns: readonly Stan
   addSlot(record.recent, [slotStart(atMs), 0, 1, 0]);
   addStandIn(trouble.impact.standIns, triedRoute(to));
   if (isNew && reason) addReason(trouble.impact.blamed, reason);
-  if (kind !== 'exhausted') trouble.moves = [...trouble.moves.filter((move) => move !== kind), kind];
-  else if (atMs >= record.servedMs && !isThePromptsFault(reason))
+  if (kind !== 'exhausted') {
+    trouble.moves = [...trouble.moves.filter((move) => move !== kind), kind];
+    noteServed(record, atMs);
+  } else if (atMs >= record.servedMs && !isThePromptsFault(reason)) {
     record.exhaustedMs = keep([...record.exhaustedMs, atMs], 0, 3);
+  }
   return trouble;
 }
 
@@ -110,6 +110,12 @@ function troubleFor(record: RouteRecord, atMs: number, now: number, missedSinceM
   const answered = record.answeredMs > atMs;
   record.trouble = { firstMs: atMs, lastMs: atMs, answered, countsFromAt: now, impact: emptyImpact(), moves: [] };
   return record.trouble;
+}
+
+function noteServed(record: RouteRecord, servedMs: number): void {
+  record.servedMs = Math.max(record.servedMs, servedMs);
+  record.failedMs = record.failedMs.filter((atMs) => atMs > servedMs);
+  record.exhaustedMs = record.exhaustedMs.filter((atMs) => atMs > servedMs);
 }
 
 function noteTrouble(record: RouteRecord, trouble: Trouble, { atMs, trace }: Sighting, now: number): void {

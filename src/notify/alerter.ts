@@ -71,7 +71,7 @@ export class Alerter implements Signals {
     this.#groups.watch(audience.key, () => this.#alarm.setFor(this.#nextSummaryAt));
   }
 
-  /** The alerts that are waiting in the outboxes. */
+  /** The alerts that are waiting in the outboxes, or being sent. None after a shutdown, which has said what it left. */
   get unsent(): number {
     return this.#senders.reduce((sum, { unsent }) => sum + unsent, 0);
   }

@@ -62,6 +62,7 @@ export class Sender {
   }
 
   get unsent(): number {
+    if (this.#stopped) return 0;
     return this.#outbox?.queue.filter(({ message }) => !isEdit(message)).length ?? 0;
   }
 
@@ -98,11 +99,11 @@ export class Sender {
   }
 
   stop(): void {
+    const { unsent } = this;
     this.#stopped = true;
     this.#alarm.stop();
     this.#sending?.abort();
     const { state, count } = this.#parts;
-    const { unsent } = this;
     const anotherIsSending = state.shared && this.#outbox?.lease && !this.#sending;
     if (unsent === 0 || anotherIsSending) return;
     if (!state.durable) count('dropped', unsent);

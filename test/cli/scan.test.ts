@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { afterAll, describe, expect, it } from 'vitest';
+import { request, span } from '../support/otlp.mjs';
 import { startTelegram } from '../support/telegram.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'scan-'));
@@ -109,12 +110,16 @@ describe('the report', () => {
     expect(stdout).toMatch(/Most frequent:\n +30 {2}failover +openai\/gpt-4o -> anthropic\/claude-sonnet-4-5\nRead/);
   });
 
+  it('names the flags for spans that look like the calls of an unknown library', async () => {
+    const name = file(sample.replaceAll('gen_ai.', 'acme.').replace(/pydantic.ai|model_name/g, 'acme'));
+    const [{ stdout, code }, json] = await Promise.all([scan([name]), scan(['--json', name])]);
+    for (const said of [stdout, json.stderr]) expect(said).toContain('--model-keys acme.request.model');
+    expect([code, json.stdout]).toEqual([0, '']);
+  });
+
   it('says why there may be no model calls, and whose spans it saw', async () => {
-    const foreign = sample.replaceAll('gen_ai.', 'acme.').replace(/pydantic.ai|model_name/g, 'acme');
-    const { stdout, code } = await scan([file(foreign)]);
-    expect(stdout).toContain('No model calls were recognised. The spans come from: acme (7)');
-    expect(stdout).toContain('--model-keys');
-    expect(code).toBe(0);
+    const { stdout } = await scan([file(JSON.stringify(request([span()], { scope: 'acme' })))]);
+    expect(stdout).toContain('No model calls were recognised. The spans come from: acme (1)');
   });
 
   it('says so when no call names a session', async () => {
@@ -151,7 +156,7 @@ describe('--incidents', () => {
     const turns = Array.from({ length: 360 }, (_, n) => {
       const id = n.toString(16).padStart(4, '0');
       const call = (step: number, provider: string, model: string, more: object) => ({
-        traceId: `${id}`.padEnd(32, 'a'),
+        traceId: `${id}${step}`.padEnd(32, 'a'),
         spanId: `${id}${step}`.padEnd(16, 'a'),
         name: 'chat',
         startTimeUnixNano: `${START + n * 10_000 + step * 1000}000000`,
@@ -215,14 +220,14 @@ describe('--incidents', () => {
         Tokens:       60 k in, 6,000 out
         Cost:         about $0.27, against $0.21 on the primary
         Call time:    1.0 s, against 1.0 s
-        Trace:        0077aaaaaaaaaaaaaaaaaaaaaaaaaaaa
+        Trace:        00771aaaaaaaaaaaaaaaaaaaaaaaaaaa
 
       2026-01-05T14:55:01Z  bot (production) was down
         Lasted:       5 min, and was still open when the traces end
         Primary:      openai/gpt-4o
         Sessions:     30
         Failed calls: 30 (rate_limit ×30)
-        Trace:        0167aaaaaaaaaaaaaaaaaaaaaaaaaaaa
+        Trace:        01670aaaaaaaaaaaaaaaaaaaaaaaaaaa
 
       Read 420 spans: 420 model calls, 360 sessions.
       Dialects: gen-ai (420).

@@ -25,6 +25,9 @@ test('with Telegram hanging, that script ends at its time limit and says what wa
 
 test('a script that never shuts down still sends its alert, and does not wait for the answer', async () => {
   telegram.failAll('hang');
-  expect(await startScript(['failover'], telegram.env).ended).toMatchObject({ code: 0, stderr: '' });
+  expect(await startScript(['failover'], telegram.env).ended).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining('The process exited'),
+  });
   expect(await telegram.waitForRequests(1)).toHaveLength(1);
 });
