@@ -69,7 +69,7 @@ export class Assembler {
   constructor(parts: AssemblerParts) {
     this.#parts = parts;
     this.#outside = new OutsideDuplicates(parts.siblingScopes, parts.inFlight);
-    this.#room = new WaitingRoom(parts.now, this.#gateways, parts.inFlight);
+    this.#room = new WaitingRoom(parts.now, this.#gateways, this.#outside, parts.inFlight);
     this.#turns = new Turns(parts.sink, parts.now, parts.inFlight);
   }
 
@@ -234,7 +234,10 @@ export class Assembler {
     for (const span of trace.waiting) {
       if (isUnanswered(span) || span.overdueAtMs === Number.POSITIVE_INFINITY || this.#gateways.hasClients(span))
         continue;
-      const calls = callsToPreview(span, this.#routes);
+      // Another library's span for the same request may have been previewed already.
+      const isDuplicate = (other: CallSpan): boolean =>
+        other !== span && other.overdueAtMs !== undefined && other.startMs < span.endMs && span.startMs < other.endMs;
+      const calls = trace.waiting.some(isDuplicate) ? undefined : callsToPreview(span, this.#routes);
       if (!calls) continue;
       // A batch's span is leaving now. In the SDK the span that is waited for has yet to pass, and is the better one to mark.
       if (span.overdueAtMs === undefined && !inFlight) sink.preview(calls, false);

@@ -14,6 +14,16 @@ export function withoutDuplicates(waiting: CallSpan[], passed: readonly CallSpan
   const scope = waiting[0]?.scope;
   const standsAlone = (span: CallSpan): boolean => span.scope === scope && !span.place.enclosing;
   if (waiting.every(standsAlone) && passed.every(standsAlone)) return waiting;
+  // Attempts whose spans come after the span around them may show a fallback that it hid. That call is told again.
+  const reopened = passed.filter((outer) =>
+    waiting.some((inner) => inner.call.outcome === 'failed' && encloses(outer, inner)),
+  );
+  if (reopened.length > 0) {
+    return withoutDuplicates(
+      [...waiting, ...reopened],
+      passed.filter((span) => !reopened.includes(span)),
+    );
+  }
   const dropped = new Set<CallSpan>();
   // Nested spans first, so that what is left of them can meet a sibling.
   for (const covers of [encloses, liesBeside]) {
@@ -33,7 +43,9 @@ function absorb(outer: CallSpan, inners: CallSpan[], dropped: Set<CallSpan>): vo
   const last = inners.findLast((inner) => modelOf(inner.call) !== undefined);
   const isDuplicate = last !== undefined && !(last.call.outcome === 'failed' && outer.call.outcome === 'answered');
   if (isDuplicate && last.passed) {
-    dropped.add(outer);
+    // The inner span has told of the call already. If it did not know whose call that was, the right lane has yet to hear.
+    if (last.place.agent === outer.place.agent) dropped.add(outer);
+    else Object.assign(outer, { passed: true, duplicates: [last] });
     return;
   }
   const isSeries = inners.some((inner) => !sameRequest(inner.call, last?.call) || !asksAlike(inner.call, outer.call));

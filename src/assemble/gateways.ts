@@ -100,14 +100,16 @@ function fold(client: CallSpan, attempts: readonly CallSpan[]): boolean {
   const last = attempts.findLast(({ call }) => call.outcome === client.call.outcome);
   const { provider, requestModel, address, port } = client.call;
   const isFirstRoute = (call: CallFacts): boolean => sameRequest(call, first);
+  // The gateway has its own clock.
+  const lastEndMs = attempts.at(-1)?.endMs ?? client.endMs;
+  const skewMs = lastEndMs > client.endMs || lastEndMs < client.startMs ? lastEndMs - client.endMs : 0;
   for (const attempt of attempts) {
     attempt.isFolded = true;
     attempt.service = client.service;
     attempt.environment = client.environment;
     attempt.place = { ...client.place, waits: false };
-    // The gateway has its own clock.
-    attempt.endMs = Math.min(Math.max(attempt.endMs, client.startMs), client.endMs);
-    attempt.startMs = Math.min(Math.max(attempt.startMs, client.startMs), attempt.endMs);
+    attempt.startMs -= skewMs;
+    attempt.endMs -= skewMs;
     if (attempt !== last && isFirstRoute(attempt.call))
       attempt.call = { ...attempt.call, provider, requestModel, address, port };
   }

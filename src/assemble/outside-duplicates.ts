@@ -11,7 +11,7 @@ const MINUTE_MS = 60_000;
 export class OutsideDuplicates {
   readonly #frameworkScopes: ReadonlySet<string>;
   readonly #inFlight: InFlight | undefined;
-  /** The models that each service has called through such a framework, with the minute of each call. */
+  /** The models that each service has called through such a framework, with the minute of each call, and those services. */
   readonly #models = new Set<string>();
 
   constructor(frameworkScopes: ReadonlySet<string>, inFlight: InFlight | undefined) {
@@ -22,7 +22,13 @@ export class OutsideDuplicates {
   note(span: CallSpan): void {
     if (!this.#frameworkScopes.has(span.scope)) return;
     if (this.#models.size >= MAX_NOTES) this.#models.clear();
-    this.#models.add(keyOf(span, 0));
+    this.#models.add(keyOf(span, 0)).add(span.service);
+  }
+
+  /** Whether the framework's span for it may be in the next batch. */
+  mayCome(span: CallSpan): boolean {
+    if (this.#inFlight || span.place.parentless !== 'bare' || span.place.session !== undefined) return false;
+    return this.#models.has(span.service) && !this.#frameworkScopes.has(span.scope) && !this.has(span);
   }
 
   has(span: CallSpan): boolean {

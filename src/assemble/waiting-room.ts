@@ -1,5 +1,6 @@
 import { withoutDuplicates } from './duplicates.ts';
 import type { Gateways } from './gateways.ts';
+import type { OutsideDuplicates } from './outside-duplicates.ts';
 import { placeNode, rootOf } from './placement.ts';
 import { ANCESTOR_WAIT_MS, byEnd, EXPORT_WAIT_MS } from './times.ts';
 import { type CallSpan, type InFlight, NONE, type Trace } from './trace.ts';
@@ -12,14 +13,16 @@ const MAX_CALLS_PER_TRACE = 200;
 export class WaitingRoom {
   readonly #now: () => number;
   readonly #gateways: Gateways;
+  readonly #outside: OutsideDuplicates;
   readonly #inFlight: InFlight | undefined;
   readonly #traces = new Set<Trace>();
   /** Those whose root has ended, by session. */
   readonly #rooted = new Map<string, Trace>();
 
-  constructor(now: () => number, gateways: Gateways, inFlight: InFlight | undefined) {
+  constructor(now: () => number, gateways: Gateways, outside: OutsideDuplicates, inFlight: InFlight | undefined) {
     this.#now = now;
     this.#gateways = gateways;
+    this.#outside = outside;
     this.#inFlight = inFlight;
   }
 
@@ -87,7 +90,8 @@ export class WaitingRoom {
     const awaitsOwnSide = place.waits || this.#inFlight?.awaitsOpenSpan(span) === true;
     // An ancestor that has not come by the time of its root is most likely one that never ends.
     const limitMs = awaitsOwnSide && !root ? ANCESTOR_WAIT_MS : EXPORT_WAIT_MS;
-    place.waits = (awaitsOwnSide || awaitsOtherSide) && !impatient && this.#hasTime(span, limitMs);
+    place.waits =
+      (awaitsOwnSide || awaitsOtherSide || this.#outside.mayCome(span)) && !impatient && this.#hasTime(span, limitMs);
     if (awaitsOtherSide && !place.waits && !impatient) this.#gateways.gaveUpOn(span);
   }
 

@@ -35,6 +35,7 @@ export interface WayIn
     Pick<Sink, 'annotate'> {
   /** For saved traces. With a clock of its own, the way in calls `tick` itself. */
   readonly now?: () => number;
+  /** Takes the place of alerting. */
   readonly signals?: Pick<Sink, 'outcome' | 'signal'>;
   readonly onCall?: (call: Call) => void;
   readonly onFinding?: Sink['finding'];
@@ -177,20 +178,18 @@ export class Engine {
   }
 
   #createSink(): Sink {
-    const { annotate, signals } = this.#way;
+    const { annotate, signals = this.#alerter } = this.#way;
     return {
       annotate,
       finding: (finding, span) => this.#onFinding(finding, span),
       forgotten: (sessionKey) => this.#alerter.forgotten(sessionKey),
       outcome: (call) => {
         this.#tally.outcome(call);
-        this.#alerter.outcome(call);
-        signals?.outcome(call);
+        signals.outcome(call);
       },
       signal: (signal) => {
-        this.#alerter.signal(signal);
+        signals.signal(signal);
         this.#alertmanager?.signal(signal);
-        signals?.signal(signal);
       },
     };
   }

@@ -33,7 +33,7 @@ export interface Replay {
 export function createReplay(
   config: Config,
   onFinding?: (finding: Finding, atMs: number) => void,
-  signals?: Pick<Signals, 'outcome' | 'signal'>,
+  signals: Pick<Signals, 'outcome' | 'signal'> = { outcome() {}, signal() {} },
 ): Replay {
   const summary: ReplaySummary = {
     spans: 0,

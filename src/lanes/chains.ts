@@ -2,9 +2,9 @@ import type { Call } from '../assemble/call.ts';
 import { SLACK_MS } from '../common/clock-slack.ts';
 import type { FailureReason } from '../model/finding.ts';
 import { answersTo, type KnownRoute, sameRoute } from '../routes/routes.ts';
-import { exhaust } from './changes.ts';
+import { exhaust, noteOf, replace } from './changes.ts';
 import type { Judging, JudgingCall } from './judging.ts';
-import { addUsual, type Chain, type Lane, laneOf, nameOf, sameWork } from './record.ts';
+import { addUsual, type Chain, type Lane, laneOf, nameOf, ownCopy, sameWork, type Usual } from './record.ts';
 import { answeredOn, asksForTool, isFirstTurn, isSmallerThan, type Slot, slotOf } from './usual.ts';
 
 const MAX_CHAINS = 16;
@@ -57,10 +57,11 @@ export function startChain(judging: JudgingCall, lane: Lane, failure: Failure, s
     routes: [],
     first: route,
     reason,
-    retryFromMs: endMs - Math.max(SLACK_MS, Math.min(LATE_END_MS, (endMs - call.startMs) / 4)),
+    retryFromMs: retryFrom(call, endMs),
     closedMs: undefined,
     last: lastOf(call, failure, true),
     state: 'failed',
+    turnOver: false,
     exhaustingMs: undefined,
     side,
   };
@@ -74,6 +75,8 @@ export function extendChain(chain: Chain, call: Call, failure: Failure): void {
   const isRetry = !route || !previous || sameRoute(previous, route);
   chain.last = lastOf(call, failure, !inTurnOf(chain, call) || (isRetry && chain.last.lone));
   chain.state = aborted ? 'aborted' : 'failed';
+  chain.turnOver = false;
+  chain.retryFromMs = Math.min(chain.retryFromMs, retryFrom(call, endMs));
   if (!route) return;
   chain.routes = [...chain.routes.filter((one) => !sameRoute(one, route)), route].slice(-MAX_ROUTES);
   if (!chain.first || !sameRoute(chain.first, route)) chain.exhaustingMs ??= endMs;
@@ -105,6 +108,21 @@ export function runOut(judging: Judging, chain: Chain): void {
   if (to) exhaust(judging, slot, to, last, last.reason);
 }
 
+/** The retry of a chain whose spans came late may be here already, taken for the first call of a usual route. */
+export function findEarlyRetry(judging: Judging, chain: Chain): void {
+  const { first, last, side } = chain;
+  if (!first || side || chain.state !== 'failed') return;
+  for (const lane of judging.session.lanes.filter((one) => sameWork(one, chain.lane))) {
+    const retry = lane.usual.find((usual) => isSince(usual, chain) && !hasTried(chain, usual.primary));
+    if (!retry?.answer || retry.answer.traceId === last.traceId) continue;
+    lane.usual = lane.usual.filter((one) => one !== retry);
+    chain.state = 'answered';
+    const answer = { ...noteOf(retry.answer, judging.nowMs), agent: lane.agent };
+    replace(judging, slotOfFailure(judging, chain, first, true), 'failover', retry.primary, answer, chain.reason);
+    return;
+  }
+}
+
 /** Forgets the chains of other turns that are long past. Only a replica that died leaves one that was not reported. */
 export function dropOldChains(judging: Judging, call: Call): void {
   const isOld = (chain: Chain): boolean =>
@@ -113,7 +131,8 @@ export function dropOldChains(judging: Judging, call: Call): void {
     if (!isOld(chain)) continue;
     if (chain.exhaustingMs !== undefined) runOut(judging, chain);
     // A turn that is still going on may be waiting out a long back-off.
-    if (chain.state !== 'failed' || call.startMs - chain.last.endMs > 15 * CHAIN_MS) dropChain(judging, chain);
+    if (chain.turnOver || chain.state !== 'failed' || call.startMs - chain.last.endMs > 15 * CHAIN_MS)
+      dropChain(judging, chain);
   }
 }
 
@@ -134,13 +153,22 @@ export function slotOfFailure({ session }: Judging, chain: Chain, first: KnownRo
   );
 }
 
+/** The route was first seen right after the chain's failures. It was taken for usual only because their spans were late. */
+export function isSince({ firstMs = 0, standIn }: Usual, { retryFromMs, last }: Chain): boolean {
+  return !standIn && firstMs >= retryFromMs && firstMs - last.endMs <= RETRY_MS;
+}
+
 export function hasTried({ routes, first }: Chain, route: KnownRoute): boolean {
   return (first !== undefined && sameRoute(first, route)) || routes.some((one) => sameRoute(one, route));
 }
 
+function retryFrom({ startMs }: Call, endMs: number): number {
+  return endMs - Math.max(SLACK_MS, Math.min(LATE_END_MS, (endMs - startMs) / 4));
+}
+
 function lastOf(call: Call, { reason, endMs }: Failure, lone: boolean): Chain['last'] {
   const { traceId, spanId, sampled, finishReason, turnId } = call;
-  return { traceId, spanId, sampled, endMs, finishReason, turnId, agent: nameOf(call).agent, reason, lone };
+  return { traceId, spanId, sampled, endMs, finishReason, turnId, agent: ownCopy(call.agent), reason, lone };
 }
 
 /** Whether the call comes at a time and place to be a retry of the chain's failures. */
@@ -153,7 +181,7 @@ function mayFollow(call: Call, chain: Chain): boolean {
     if (state === 'aborted' && pauseMs > AT_ONCE_MS) return false;
     return isOwnAgent || (pauseMs <= RETRY_MS && call.gaveUp.includes(last.agent));
   }
-  return state === 'turnOver' && pauseMs <= (isOwnAgent && call.session !== undefined ? CHAIN_MS : RETRY_MS);
+  return chain.turnOver && pauseMs <= (isOwnAgent && call.session !== undefined ? CHAIN_MS : RETRY_MS);
 }
 
 /** Whether `route` would have been asked now even if nothing had failed, as a main model is after its router. */
@@ -165,7 +193,7 @@ function isInOwnPlace({ session, lane, call, earlier }: JudgingCall, chain: Chai
   const before = earlier.findLast((one) => answeredOn(one, route) && one.startMs < chain.retryFromMs);
   const { firstMs = 0, answer, everyTurn = false } = slot?.usual ?? {};
   const isStale = call.session === undefined && call.startMs - (answer?.endMs ?? firstMs) > SHARED_USUAL_MS;
-  if (!before && (!slot || firstMs >= call.startMs || isStale)) return false;
+  if (!before && (!slot || isSince(slot.usual, chain) || isStale)) return false;
 
   // A usual route may be the fallback too, as a small model that writes the titles often is.
   if (!inTurnOf(chain, call) || call.agent !== chain.lane.agent) return true;

@@ -3,11 +3,14 @@ import type { FailureReason, FallbackKind } from '../model/finding.ts';
 import { betterKnown, type KnownRoute, sameRoute } from '../routes/routes.ts';
 import type { Judging } from './judging.ts';
 import { beganBefore, endedBefore, type Order, orderOf, spanTime } from './order.ts';
-import { type CallNote, isTroubled, nameOf, type Usual } from './record.ts';
+import { type AnswerNote, type CallNote, isTroubled, ownCopy, type Usual } from './record.ts';
 import { asksForTool, currentOf, type Slot } from './usual.ts';
 
 /** Batches overtake one another by seconds. Beyond this, an answer that seems to be later may be on another clock. */
 const OVERTAKEN_MS = 90_000;
+
+/** The call that a finding is about, or the note that a lane kept of it. */
+type Answer = CallNote & Pick<Call, 'startMs' | 'agent'>;
 
 /** Puts another route in the place of a usual one. */
 export function replace(
@@ -15,17 +18,24 @@ export function replace(
   slot: Slot,
   kind: FallbackKind,
   to: KnownRoute,
-  about: Call,
+  about: Answer,
   reason?: FailureReason,
 ): void {
   const { lane, usual } = slot;
   const order = orderOf(about, judging.nowMs);
   if (endedBefore(order, usual.recoveredMs)) return;
+  if (kind === 'switch' && cameFirst(usual, about, order)) {
+    // The lane took the switch for its beginning, since the turn before it was late.
+    const { answer, primary } = usual;
+    Object.assign(usual, { primary: to, firstMs: about.startMs, answer: undefined });
+    if (answer) replace(judging, slot, kind, primary, { ...noteOf(answer, judging.nowMs), agent: about.agent });
+    return;
+  }
   const isOld = endedBefore(order, usual.standIn?.sinceMs) && beganBefore(order, usual.standIn?.sinceMs);
   const from = isOld ? usual.primary : currentOf(usual);
   judging.changes.push({ type: 'found', kind, lane, from, to, primary: usual.primary, reason, about });
   if (isOld) return;
-  usual.standIn = { route: to, agent: nameOf(about).agent, kind, from, reason, sinceMs: order.startMs };
+  usual.standIn = { route: to, agent: ownCopy(about.agent), kind, from, reason, sinceMs: order.startMs };
   usual.exhausted = undefined;
   recoverIfOvertaken(judging, slot, order);
 }
@@ -86,8 +96,24 @@ export function noteAnswer(usual: Usual, call: Call, order: Order): void {
 /** Trouble whose spans came late may be over already: the primary's later answer got here first. */
 function recoverIfOvertaken(judging: Judging, slot: Slot, trouble: Order): void {
   const { answer, primary } = slot.usual;
-  if (!answer || answer.startMs <= trouble.startMs || !endedBefore(trouble, answer.startMs, OVERTAKEN_MS)) return;
-  recover(judging, slot, primary, { ...answer, endMs: spanTime(answer.endMs, judging.nowMs) }, answer);
+  if (answer && overtook(answer, trouble)) recover(judging, slot, primary, noteOf(answer, judging.nowMs), answer);
+}
+
+function overtook(answer: AnswerNote, late: Order): boolean {
+  return answer.startMs > late.startMs && endedBefore(late, answer.startMs, OVERTAKEN_MS);
+}
+
+/** Whether a late call is older than all that is known of the usual route. */
+function cameFirst(usual: Usual, call: Answer, order: Order): boolean {
+  return (
+    !isTroubled(usual) &&
+    (!usual.answer || overtook(usual.answer, order)) &&
+    endedBefore(call, usual.firstMs, OVERTAKEN_MS)
+  );
+}
+
+export function noteOf(answer: AnswerNote, nowMs: number): CallNote & Order {
+  return { ...answer, startMs: spanTime(answer.startMs, nowMs), endMs: spanTime(answer.endMs, nowMs) };
 }
 
 function recover({ changes }: Judging, { lane, usual }: Slot, to: KnownRoute, about: CallNote, order: Order): void {

@@ -4,7 +4,7 @@ import type { LaneSettings } from '../model/settings.ts';
 import { providerName } from '../routes/providers.ts';
 import { answersTo, type KnownRoute, sameRoute } from '../routes/routes.ts';
 import type { JudgingCall } from './judging.ts';
-import { addUsual } from './record.ts';
+import { addUsual, ownCopy } from './record.ts';
 
 /** Starts the lane on the primary that the settings name, and afresh whenever the app names another. */
 export function followDeclared({ lane, call, settings }: JudgingCall): void {
@@ -20,7 +20,7 @@ export function followDeclared({ lane, call, settings }: JudgingCall): void {
   if (model === undefined) return;
   // The route that was asked says more of the primary: its server, or its deployment's name, which its failures will have.
   const primary = answersTo(asked, { provider, model }) ? asked : { provider: providerName(provider), model };
-  if (isNewChoice) lane.chosen = Buffer.from(chosen).toString();
+  if (isNewChoice) lane.chosen = ownCopy(chosen);
   lane.usual = lane.usual.filter((usual) => sameRoute(usual.primary, primary));
   if (lane.usual.length === 0) addUsual(lane, primary, undefined, true);
 }

@@ -65,7 +65,8 @@ function chainOf({ failure, pending, current, agent }: Format1Lane, lane: Chain[
     retryFromMs: failure.firstEndMs,
     closedMs: undefined,
     last: { traceId, spanId, sampled, endMs: failure.lastEndMs, turnId: '', agent, reason, lone: true },
-    state: 'turnOver',
+    state: 'failed',
+    turnOver: true,
     exhaustingMs: exhausting && failure.lastEndMs,
     side: false,
   };

@@ -1,5 +1,5 @@
 import { type CallRoutes, changedBehindAlias, type KnownRoute, sameRoute } from '../routes/routes.ts';
-import { chainBefore, runOut, slotOfFailure, startsOver } from './chains.ts';
+import { chainBefore, isSince, runOut, slotOfFailure, startsOver } from './chains.ts';
 import { primaryAnswered, replace, stay } from './changes.ts';
 import { isExpected } from './declared.ts';
 import type { JudgingCall, Ruling } from './judging.ts';
@@ -34,6 +34,7 @@ function judgeAfterFailure(judging: JudgingCall, chain: Chain, route: KnownRoute
   chain.closedMs = call.startMs;
   if (!first || sameRoute(first, route)) return undefined;
 
+  lane.usual = lane.usual.filter((one) => !isSince(one, chain) || !isPrimaryOf(one, route));
   const main = call.oneLoop ? mainOf(lane.usual) : undefined;
   const slot = main
     ? { lane, usual: main }
@@ -49,8 +50,7 @@ function judgeAfterFailure(judging: JudgingCall, chain: Chain, route: KnownRoute
     usual.primary = isStandInOf(usual, first) ? currentOf(usual) : first;
     usual.standIn = usual.answer = undefined;
   }
-  // An answer that came before its failure's span did was taken for a usual route.
-  lane.usual = lane.usual.filter((one) => one === usual || one.firstMs !== call.startMs);
+
   replace(judging, slot, 'failover', route, call, chain.reason);
   return { why: 'it answered after a failure', standsInFor: usual.primary };
 }

@@ -1,3 +1,4 @@
+import type { Call } from '../assemble/call.ts';
 import { type KnownRoute, sameRoute } from '../routes/routes.ts';
 import {
   chainBefore,
@@ -12,7 +13,7 @@ import {
 } from './chains.ts';
 import { isExpected } from './declared.ts';
 import type { JudgingCall, Ruling } from './judging.ts';
-import { addUsual, type Chain, type Lane, laneOf, lastAnswerMs, sameWork } from './record.ts';
+import { addUsual, type Chain, type Lane, laneOf, lastAnswerMs, type SessionRecord, sameWork } from './record.ts';
 import { answeredOn, asksForTool, currentOf, isFirstTurn, isPrimaryOf, isSmall, mainOf, slotOf } from './usual.ts';
 
 /** Adds a failed or aborted attempt to the chain that it belongs to, or starts one. */
@@ -56,9 +57,7 @@ function begin(judging: JudgingCall, failure: Failure): Chain {
   const { route } = failure;
   if (!route) {
     // It is taken for a failure of the route that was due. An agent that cannot be named is the one last heard from.
-    const known = session.lanes.filter((one) => one.usual.length > 0 && sameWork(one, call));
-    const owner =
-      lane.usual.length > 0 || call.agent ? lane : (known.sort((a, b) => lastAnswerMs(b) - lastAnswerMs(a))[0] ?? lane);
+    const owner = lane.usual.length > 0 || call.agent ? lane : (lastHeardFrom(session, call) ?? lane);
     const waiting = owner.usual.filter((one) => !earlier.some((other) => answeredOn(other, currentOf(one))));
     const due = mainOf(waiting.length > 0 ? waiting : owner.usual);
     return startChain(judging, owner, { ...failure, route: due && currentOf(due) }, false);
@@ -87,4 +86,10 @@ function isSideCall({ call, lane, earlier }: JudgingCall, route: KnownRoute, eve
 /** The primary for which `route` failed in an earlier turn. An app may go straight to it the next time. */
 function exhaustedOn({ usual }: Lane, route: KnownRoute): KnownRoute | undefined {
   return usual.find(({ exhausted }) => exhausted && sameRoute(exhausted.route, route))?.primary;
+}
+
+function lastHeardFrom({ lanes }: SessionRecord, call: Call): Lane | undefined {
+  const known = lanes.filter((lane) => lane.usual.length > 0 && sameWork(lane, call));
+  const latestFirst = known.sort((a, b) => lastAnswerMs(b) - lastAnswerMs(a));
+  return latestFirst.find((lane) => lastAnswerMs(lane) <= call.startMs) ?? latestFirst[0];
 }

@@ -2,7 +2,7 @@ import type { Call, TurnEnd } from '../assemble/call.ts';
 import { SLACK_MS } from '../common/clock-slack.ts';
 import type { LaneSettings } from '../model/settings.ts';
 import { type KnownRoute, sameRoute } from '../routes/routes.ts';
-import { dropChain, inTurnOf, runOut } from './chains.ts';
+import { dropChain, findEarlyRetry, inTurnOf, runOut } from './chains.ts';
 import { noteAnswer, replace } from './changes.ts';
 import { isExpected } from './declared.ts';
 import type { Change, Judging } from './judging.ts';
@@ -73,6 +73,8 @@ function endChains(judging: Judging, calls: readonly Call[], cause: TurnEnd['cau
   const last = calls.at(-1);
   for (const chain of judging.session.chains ?? []) {
     if (!last || !inTurnOf(chain, last)) continue;
+    if (!calls.some((call) => call.outcome === 'answered' && call.startMs >= chain.retryFromMs))
+      findEarlyRetry(judging, chain);
     // With no span of the app's around it, the next route is asked in a trace of its own.
     const mayGoOn =
       cause === 'root' && last.parentless && last.outcome === 'failed' && chain.last.lone && !last.oneLoop;
@@ -81,7 +83,7 @@ function endChains(judging: Judging, calls: readonly Call[], cause: TurnEnd['cau
       runOut(judging, chain);
     }
     if (chain.state === 'aborted' || chain.side || chain.closedMs !== undefined) dropChain(judging, chain);
-    else chain.state = 'turnOver';
+    else chain.turnOver = true;
   }
 }
 

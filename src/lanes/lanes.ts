@@ -120,19 +120,23 @@ export class Lanes implements CallSink {
     const answer = calls.at(-1);
     const verdict = verdicts.at(-1);
     if (!answer || !verdict?.standsInFor) return;
+    if (!overdue) this.#reporter.active(answer);
     const failover = verdict.changes.find(({ type, kind }) => type === 'found' && kind === 'failover');
-    if (!failover || !this.#isNews(failover, answer)) {
-      if (!failover) this.#reporter.active(answer);
-    } else if (overdue) this.#report([failover], answer);
-    else this.#reporter.mark(failover, answer);
+    if (!failover || !this.#isNews(failover, answer)) return;
+    if (!overdue) {
+      this.#reporter.mark(failover, answer);
+      return;
+    }
+    this.#familiar.add(this.#nameOf(failover.to, answer), sessionKeyFor(answer), now());
+    this.#reporter.preview(failover, answer);
   }
 
+  /** Whether the lane is sure to agree, once it has the calls. */
   #isNews({ to }: Change, call: Call): boolean {
-    if (call.session === undefined || this.#parts.state.shared) {
-      if (this.#familiar.has(this.#nameOf(to, call), this.#parts.now())) return false;
-    }
-    const lanes = call.session === undefined ? [] : (this.#sessions.peek(call.session)?.lanes ?? []);
-    return !lanes.some((lane) => lane.usual.some((usual) => isStandInOf(usual, to) || isPrimaryOf(usual, to)));
+    const session = call.session === undefined ? undefined : this.#sessions.peek(call.session);
+    const isUnknown = call.session === undefined || this.#parts.state.shared;
+    if (isUnknown && this.#familiar.has(this.#nameOf(to, call), this.#parts.now())) return false;
+    return !session?.lanes.some((lane) => lane.usual.some((usual) => isStandInOf(usual, to) || isPrimaryOf(usual, to)));
   }
 
   #conclude(verdict: Verdict, call: Call): void {

@@ -80,7 +80,7 @@ export interface Chain {
   /** Why `first` failed. */
   reason: FailureReason;
   /** A call that starts from this time on may be a retry. */
-  readonly retryFromMs: number;
+  retryFromMs: number;
   /** A call that starts from this time on is not: the app had gone on by then. */
   closedMs: number | undefined;
   /** The latest failure. `lone` says that its turn had tried no other route. */
@@ -90,8 +90,10 @@ export interface Chain {
     readonly reason: FailureReason;
     readonly lone: boolean;
   };
-  /** `aborted`: the caller gave the latest call up. `turnOver`: its turn has ended with no answer. */
-  state: 'failed' | 'aborted' | 'turnOver' | 'answered';
+  /** `aborted`: the caller gave the latest call up. `answered`: a retry has answered. */
+  state: 'failed' | 'aborted' | 'answered';
+  /** The turn of the latest failure has ended with no answer, so a call of another turn may be its retry. */
+  turnOver: boolean;
   /** When a stand-in first failed too. Cleared when the chain has been reported as exhausted. */
   exhaustingMs: number | undefined;
   /** The first failure was of a side call, after the turn had its answer. */
@@ -135,9 +137,13 @@ export function laneOf(session: SessionRecord, name: LaneName): Lane {
   return lane;
 }
 
-/** The agent's name is copied: a string that was cut from a request's body keeps the whole body alive. */
+/** A string that was cut from a request's body keeps the whole body alive, so a record stores a copy. */
+export function ownCopy(text: string | undefined): string | undefined {
+  return text && Buffer.from(text).toString();
+}
+
 export function nameOf({ service, environment, agent, work }: LaneName): LaneName {
-  return { service, environment, agent: agent && Buffer.from(agent).toString(), work };
+  return { service, environment, agent: ownCopy(agent), work };
 }
 
 export function addUsual(lane: Lane, primary: KnownRoute, firstMs: number | undefined, everyTurn: boolean): Usual {

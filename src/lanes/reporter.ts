@@ -53,7 +53,8 @@ export class Reporter {
 
   change(change: Change, call: Call): void {
     const { type, kind, lane, about, primary } = change;
-    const wasTold = (type === 'found' || kind !== 'exhausted') && this.#progressOf(change) === 'told';
+    const wasPreviewed = kind === 'failover' && this.#done.delete(this.#previewKeyOf(change, call));
+    const wasTold = wasPreviewed || ((type === 'found' || kind !== 'exhausted') && this.#progressOf(change) === 'told');
     if (type === 'still' && (wasTold || call.again)) return;
     const finding = findingOf(change, call);
     if (type === 'found' && !wasTold) {
@@ -75,6 +76,18 @@ export class Reporter {
       platform: lane.platform,
       sampled: about.sampled,
     });
+  }
+
+  /** Tells a failover that its lane has yet to judge. The lane may find it first in another turn of the same session. */
+  preview(change: Change, call: Call): void {
+    if (this.#done.has(this.#previewKeyOf(change, call))) return;
+    this.change(change, call);
+
+    this.#done.set(this.#previewKeyOf(change, call), 'told');
+  }
+
+  #previewKeyOf({ kind, to }: Change, call: Call): string {
+    return `${kind} ${this.keys.of(to).key} ${sessionKeyFor(call)}`;
   }
 
   #progressOf({ kind, about }: Change): 'marked' | 'told' | undefined {

@@ -2,5 +2,7 @@
 for (const name of Object.keys(process.env)) {
   if (/^(FALLBACK_ALERT_|OTEL_|OPENAI_|ANTHROPIC_|LANGSMITH_|LANGCHAIN_)/.test(name)) delete process.env[name];
 }
+delete process.env.ALL_PROXY;
+delete process.env.all_proxy;
 process.env.NO_PROXY = process.env.no_proxy = [process.env.NO_PROXY, '127.0.0.1', 'localhost'].filter(Boolean).join();
 process.env.OTEL_NODE_RESOURCE_DETECTORS = 'none';

@@ -16,9 +16,12 @@ function resourceOf(attributes) {
     : new resources.Resource(attributes);
 }
 
-export function createProvider({ service, ...options }) {
+export function createProvider({ service, environment, ...options }) {
   const Provider = isV3 ? sdk.TracerProvider : sdk.BasicTracerProvider;
-  return new Provider({ resource: resourceOf({ 'service.name': service }), ...options });
+  return new Provider({
+    resource: resourceOf({ 'service.name': service, 'deployment.environment.name': environment }),
+    ...options,
+  });
 }
 
 export const parentIdOf = (span) => span.parentSpanContext?.spanId ?? span.parentSpanId;
