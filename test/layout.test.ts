@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 
 const BASE = ['model', 'common'];
 const DETECTION = ['dialects', 'routes', 'assemble', 'lanes', 'clarify'];
-const PARTS = [...BASE, ...DETECTION, 'config', 'alerts', 'incidents', 'notify', 'channels', 'store', 'otlp'];
+const PARTS = [...BASE, ...DETECTION, 'config', 'incidents', 'notify', 'channels', 'store', 'otlp'];
 
 /** The table in CONTRIBUTING.md. Biome forbids cycles within a folder. */
 const MAY_IMPORT = {
@@ -15,7 +15,6 @@ const MAY_IMPORT = {
   assemble: [...BASE, 'dialects', 'routes'],
   lanes: [...BASE, 'routes', 'assemble'],
   clarify: [...BASE, 'dialects'],
-  alerts: BASE,
   incidents: BASE,
   notify: [...BASE, 'incidents'],
   channels: BASE,

@@ -1,5 +1,6 @@
 import { SLACK_MS } from '../common/clock-slack.ts';
 import type { CallFacts } from '../model/dialect.ts';
+import { sameServer } from '../routes/hosts.ts';
 import { alikeModels } from '../routes/model-names.ts';
 import { providerName, sameProvider } from '../routes/providers.ts';
 import { byEnd } from './times.ts';
@@ -136,6 +137,5 @@ function asksAlike(a: CallFacts, b: CallFacts): boolean {
 
 export function sameRequest(a: CallFacts, b: CallFacts | undefined): boolean {
   if (!b) return true;
-  const sameServer = !a.address || !b.address || (a.address === b.address && a.port === b.port);
-  return sameServer && asksAlike(a, b) && sameProvider(providerName(a.provider), providerName(b.provider));
+  return sameServer(a, b) && asksAlike(a, b) && sameProvider(providerName(a.provider), providerName(b.provider));
 }

@@ -61,8 +61,8 @@ export function startApp(options = {}, { service = 'support-bot', first = false,
     return start(`chat ${model.join('/')}`, { ...call, ...attributes }, where);
   }
 
-  function call(route, { fails, answeredAs, ...rest } = {}) {
-    const answer = { 'gen_ai.response.model': answeredAs, 'gen_ai.response.finish_reasons': ['stop'] };
+  function call(route, { fails, answeredAs, finish = 'stop', ...rest } = {}) {
+    const answer = { 'gen_ai.response.model': answeredAs, 'gen_ai.response.finish_reasons': [finish] };
     return end(startCall(route, rest), { fails, attributes: fails ? {} : answer });
   }
 
