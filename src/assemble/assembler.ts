@@ -265,8 +265,8 @@ function serviceOf({ service }: SpanView): string {
 /** A root's end comes after its calls, even where rounding says otherwise. */
 function rootEnd(trace: Trace, root: Root, calls: readonly CallSpan[]): RootEnd {
   const end = { trace, root, startMs: root.startMs, endMs: root.endMs };
-  for (const { startMs, endMs } of calls) {
-    if (startMs > root.endMs + SLACK_MS) continue;
+  for (const { startMs, endMs, place } of calls) {
+    if (startMs > root.endMs + SLACK_MS || (place.top && !root.node.parent && place.top !== root.node)) continue;
     end.startMs = Math.max(end.startMs, startMs);
     end.endMs = Math.max(end.endMs, endMs);
   }

@@ -124,8 +124,13 @@ function judgeRoutes(turn: LaneTurn): void {
     const replaced =
       leftUnfinished(turn, newcomer) ?? mainOf(missing.filter((usual) => mayReplace(turn, route, usual)));
     missing = missing.filter((usual) => usual !== replaced);
-    if (replaced) replace(turn, { lane, usual: replaced }, 'switch', route, first);
-    else noteAnswer(addUsual(lane, route, first.startMs, isFirst && isRelated), last, orderOf(last, nowMs));
+    if (!replaced) {
+      noteAnswer(addUsual(lane, route, first.startMs, isFirst && isRelated), last, orderOf(last, nowMs));
+      continue;
+    }
+    replace(turn, { lane, usual: replaced }, 'switch', route, first);
+    const change = turn.changes.findLast(({ about }) => about === first);
+    if (change) change.standIns = calls.filter((call) => answeredOn(call, route));
   }
   // Some route has to stay expected. A turn that is only a title would otherwise hide the next switch.
   if (!lane.usual.some((usual) => usual.everyTurn && !missing.includes(usual))) return;

@@ -15,6 +15,8 @@ export interface Change {
   readonly primary: KnownRoute;
   readonly reason: FailureReason | undefined;
   readonly about: CallNote;
+  /** For a switch found at the end of a turn: the calls that prove to have stood in. */
+  standIns?: readonly Call[];
 }
 
 /** What the rules work on. They edit `session` and add to `changes`, and do nothing else, so they may run again on a copy. */

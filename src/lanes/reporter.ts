@@ -7,7 +7,7 @@ import type { FallbackFinding, FallbackKind } from '../model/finding.ts';
 import type { Log } from '../model/log.ts';
 import type { CallOutcome, KeyedRoute, Sink } from '../model/signal.ts';
 import type { Annotation, SpanRef } from '../model/span.ts';
-import { sameRoute, showMove } from '../routes/routes.ts';
+import { type KnownRoute, sameRoute, showMove } from '../routes/routes.ts';
 import type { Change, Ruling } from './judging.ts';
 import type { CallNote } from './record.ts';
 import { RouteKeys } from './route-keys.ts';
@@ -33,10 +33,14 @@ export class Reporter {
     this.#log = log;
   }
 
-  outcome(call: Call, { standsInFor: primary, isSideCall = false }: Ruling): void {
+  outcome(call: Call, ruling: Ruling): void {
+    this.#sink.outcome(this.#outcomeOf(call, ruling.standsInFor, ruling.isSideCall));
+  }
+
+  #outcomeOf(call: Call, primary: KnownRoute | undefined, isSideCall = false): CallOutcome {
     const route = call.routes?.answered;
     const on = route && (primary ? this.keys.ofStandIn(route, primary) : this.keys.of(route));
-    this.#sink.outcome(new Outcome(call, on, primary && this.keys.of(primary), isSideCall));
+    return new Outcome(call, on, primary && this.keys.of(primary), isSideCall);
   }
 
   /** Marks the call's span as one on a fallback. */
@@ -73,6 +77,7 @@ export class Reporter {
       fromKey: this.keys.ofStandIn(change.from, primary).key,
       toKey: this.keys.ofStandIn(change.to, primary).key,
       finishReason: about.finishReason,
+      unflagged: change.standIns?.map((one) => this.#outcomeOf(one, primary)),
       platform: lane.platform,
       sampled: about.sampled,
     });

@@ -29,6 +29,8 @@ export interface FallbackSignal extends SignalBase {
   readonly fromKey: string;
   readonly toKey: string;
   readonly finishReason?: string;
+  /** For a switch found at its turn's end: that turn's answers on `to`, whose outcomes had no `standsInFor` yet. */
+  readonly unflagged?: readonly CallOutcome[] | undefined;
 }
 
 export interface ClarifySignal extends SignalBase {
