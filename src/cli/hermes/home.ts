@@ -21,7 +21,9 @@ function defaultRoot(env: Environment): string {
 
 /** Our variables in Hermes's `.env`. For Hermes they beat the ones that it was started with. */
 export function savedSettings(home: string): Environment {
-  const saved = Object.entries(parseEnv(readSaved(join(home, '.env'))));
+  // Line by line, since Node 20's parser loses the variable after a line of spaces.
+  const lines = readSaved(join(home, '.env')).split(/[\r\n]/);
+  const saved = lines.flatMap((line) => Object.entries(parseEnv(line.trim())));
   return Object.fromEntries(saved.filter(([name]) => /^(FALLBACK_ALERT_.*|(HTTPS?|ALL|NO)_PROXY)$/i.test(name)));
 }
 

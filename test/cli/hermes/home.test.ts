@@ -28,6 +28,8 @@ export FALLBACK_ALERT_TELEGRAM_BOT_TOKEN="1:a"
 
 test.each([
   ['plain', Buffer.from(ENV)],
+  ['with a line of spaces', Buffer.from(ENV.replace('\n\n', '\n  \n'))],
+  ['with bare carriage returns', Buffer.from(ENV.replaceAll('\n', '\r'))],
   ['by Notepad', Buffer.from(`\uFEFF${ENV.replaceAll('\n', '\r\n')}`)],
   ['by PowerShell', Buffer.from(`\uFEFF${ENV.replaceAll('\n', '\r\n')}`, 'utf16le')],
 ])('only our settings are read from a .env saved %s', (_, bytes) => {
