@@ -191,6 +191,21 @@ describe("an incident's messages", () => {
     expect([lines, opening.text]).toEqual([[], expect.stringContaining('5 sessions')]);
   });
 
+  test('a roll-up is edited as more services join it, and its all-clear replies to it', async () => {
+    const { telegram, signal, call } = await start();
+    const services = Array.from({ length: 8 }, (_, n) => `bot-${n}`);
+    for (const service of services) {
+      signal('failover', { service });
+      await pass(10 * SECOND);
+    }
+    await pass(MINUTE);
+    for (const service of services) call(GPT, { service });
+    const rollUp = telegram.messages[3];
+    expect([rollUp.editedAt.length, rollUp.text]).toEqual([1, expect.stringContaining('5 more services')]);
+    await pass(5 * MINUTE);
+    expect(telegram.messages.at(-1)).toMatchObject({ replyTo: rollUp.id, text: expect.stringContaining('for 5 more') });
+  });
+
   test('no number from before a group became a supergroup is used after it', async () => {
     const chats = { '-5': {}, '-1005': {} };
     const { telegram, signal, failOver, end } = await startOutage({ chats, chatId: '-5' });

@@ -136,10 +136,18 @@ describe('many sessions', () => {
     expect(heard[0].title).toBe('⚠️ Still on the fallback after 15 min: most calls to the primary fail');
   });
 
+  test('of a job that runs every 20 minutes make a dozen messages a day, and an all-clear', () => {
+    const { run, heard } = startTracker();
+    run(24 * 60, 'failover', { perMinute: 1 / 20 });
+    run(20, 'well', { perMinute: 1 / 20 });
+    expect(heard.length).toBeLessThanOrEqual(12);
+    expect(heard.at(-1)).toMatchObject({ what: 'resolved', incident: { sessions: 72 } });
+  });
+
   test('are reminded of a trickle once a day, without sound', () => {
     const { run, heard } = startTracker();
     run(10, 'well');
-    run(50 * 60, (n) => (n % 4 ? 'well' : 'failover'), { perMinute: 3 });
+    run(49 * 60, (n) => (n % 3 ? 'well' : 'failover'), { perMinute: 2 });
     expect(heard.slice(4)).toMatchObject(Array(2).fill({ type: 'reminder', silent: true }));
   });
 

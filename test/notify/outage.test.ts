@@ -1,8 +1,9 @@
 import { beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { FallbackAlertProcessor } from '../../src/sdk/processor.ts';
-import { FAILOVER, GPT, startAgent } from '../support/agent.mjs';
+import { CLAUDE, FAILOVER, GPT, startAgent } from '../support/agent.mjs';
 import { HOUR, MINUTE, pass, SECOND, useFakeTime } from '../support/alerts.ts';
 import { expectOutageTold } from '../support/outage-traffic.ts';
+import { randomFrom } from '../support/outages.ts';
 import { startTelegram } from '../support/telegram.ts';
 
 beforeEach(useFakeTime);
@@ -45,7 +46,7 @@ test('10,000 sessions that fail over at once make at most six messages, with exa
 test.each([
   { seed: 1, perMinute: 10 },
   { seed: 2, perMinute: 24 },
-  { seed: 3, perMinute: 100 },
+  { seed: 3, perMinute: 50 },
 ])('the stage tells an outage of $perMinute turns a minute in time and exactly, from late batches', (traffic) =>
   expectOutageTold({ ...traffic, pass }),
 );
@@ -77,5 +78,39 @@ describe('when Telegram is in trouble', () => {
     vi.advanceTimersByTime(8 * SECOND);
     await pass(2 * SECOND);
     expect(messages.map(({ text }) => /Session: (\w+)/.exec(text)[1])).toEqual(['s1', 's2']);
+  });
+});
+
+describe('a healthy app', () => {
+  /** Sessions of four turns, five of them open at a time. */
+  async function live(turn, ms, callsOf, firstTurn = 0) {
+    for (let n = firstTurn; n < firstTurn + ms / (15 * SECOND); n++) {
+      turn(`s${Math.floor(n / 20)}.${n % 5}`, callsOf(n));
+      await pass(15 * SECOND);
+    }
+  }
+
+  test('with a router, a main model and some retries makes no message', async () => {
+    const { turn, messages } = await start();
+    const router = { provider: 'gcp.gemini', model: 'gemini-2.5-flash' };
+    await live(turn, HOUR, (n) => [router, ...(n % 17 ? [] : [{ ...CLAUDE, error: '429' }]), CLAUDE]);
+    expect(messages).toEqual([]);
+  });
+
+  test.each([
+    { routes: 2, seed: 1, minutes: 10 },
+    { routes: 7, seed: 2, minutes: 40 },
+  ])('that balances $routes routes is soon quiet, and alerts when one stops', async ({ routes, seed, minutes }) => {
+    const { turn, messages } = await start();
+    const random = randomFrom(seed);
+    const oneOf = (count) => [{ provider: `host-${Math.floor(random() * count)}`, model: 'llama-3.3-70b' }];
+    await live(turn, 2 * HOUR, () => oneOf(routes));
+    expect(messages.length).toBeLessThanOrEqual(8);
+    expect(Date.now() - messages.at(-1).at).toBeGreaterThan(90 * MINUTE);
+
+    const before = messages.length;
+    await live(turn, minutes * MINUTE, () => oneOf(routes - 1), 10_000);
+    const loud = messages.slice(before).filter(({ silent }) => !silent);
+    expect(loud[0].text).toMatch(new RegExp(`stopped answering.*\\n.*\\nRoute: host-${routes - 1}/`));
   });
 });

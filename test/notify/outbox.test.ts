@@ -1,4 +1,6 @@
 import { beforeEach, expect, test, vi } from 'vitest';
+import { claim, outboxSpec } from '../../src/notify/outbox.ts';
+import { render } from '../../src/notify/wording/render.ts';
 import { clarifySignal, MINUTE, pass, SECOND, startAlerter, useFakeTime } from '../support/alerts.ts';
 
 beforeEach(useFakeTime);
@@ -179,6 +181,20 @@ test('a late alert says that its incident is over, and bad news never overtakes 
     'exhausted open',
   ]);
   expect(channel.taken[0].text).toContain('Since then: resolved');
+});
+
+test('messages and backlogs that Redis format 1 stored in words fold into a backlog with their counts', () => {
+  const alert = { type: 'summary', kind: 'exhausted', title: 'Words', fields: [], traces: [], count: 7 };
+  const queue = [
+    { id: 'a', at: 0, backlog: [['failover in bot', 4]] },
+    { id: 'b', at: 1, alert },
+  ];
+  const outbox = outboxSpec(new Map()).format1.upgrade({ queue, lost: 0, sentAt: [] });
+  const { message, waitedMs } = claim(outbox, [], 20 * MINUTE, Number.POSITIVE_INFINITY);
+  expect(render(message, { now: 20 * MINUTE, waitedMs, lost: 0 }).fields.slice(1)).toEqual([
+    { label: '7 ×', value: 'exhausted' },
+    { label: '4 ×', value: 'failover in bot' },
+  ]);
 });
 
 test('a flush waits for the pace but not for a back-off, and a shutdown waits for both', async () => {
