@@ -79,6 +79,7 @@ export class Tracker {
     const { type, finding, primary, primaryKey } = signal;
     const { kind } = finding;
     const meter = this.#meters.of(finding, primaryKey);
+    for (const call of signal.unflagged ?? []) meter.stoodIn(call, this.#noLaterThanNow(call.endMs));
     if (kind === 'switch' && this.#isReturn(signal)) {
       meter.dropStandIns();
       this.#parts.events.fate?.(signal, { type: 'unsaid', why: 'it returns to a route that was in trouble' });

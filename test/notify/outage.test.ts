@@ -51,6 +51,17 @@ test.each([
   expectOutageTold({ ...traffic, pass }),
 );
 
+test("the calls of a switch count, though it is found only at its turn's end", async () => {
+  const { turn, messages } = await start();
+  for (const calls of [[GPT], [GPT], [CLAUDE, CLAUDE], [CLAUDE]]) {
+    turn('s1', calls);
+    await pass(10 * SECOND);
+  }
+  turn('s2', [GPT]);
+  await pass(20 * MINUTE);
+  expect(messages.at(-1).text).toContain('Sessions: 1, with 3 calls on the fallback');
+});
+
 describe('when Telegram is in trouble', () => {
   test.each([
     ['refuses connections', (telegram) => telegram.refuse()],
