@@ -37,8 +37,7 @@ export async function run(args: string[]): Promise<number> {
   if (problems.length > 0) throw new UsageError(problems.join(' '));
   const config = await configFromFlags(values, { stateDir: values['state-dir'] });
 
-  // Where memory is plentiful, V8 lets garbage grow to three times the live heap before it collects.
-  setFlagsFromString('--heap-growing-percent=60');
+  keepHeapSmall();
   const server = await startServer(settings, (onMarker) => createStage(config, onMarker), config.log);
   const stopped = stopSignal();
   console.log(`[fallback-alert] ${summary(server, settings, config)}`);
@@ -48,6 +47,15 @@ export async function run(args: string[]): Promise<number> {
   await stopped;
   await server.close();
   return 0;
+}
+
+/** Where memory is plentiful, V8 lets its heap grow to four times what is alive. A stage runs for months beside others. */
+function keepHeapSmall(): void {
+  setFlagsFromString('--heap-growing-percent=100');
+  // A larger young generation would save little: traces are remembered for too long to die in it.
+  setFlagsFromString('--semi-space-growth-factor=1');
+  // At that size, waking other threads to collect it costs more than they save.
+  setFlagsFromString('--no-parallel-scavenge');
 }
 
 /** Later signals are ignored: a terminal and a wrapper such as npx each send one, and the drain has its own limit. */

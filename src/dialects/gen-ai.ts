@@ -5,6 +5,7 @@ import { outcomeOf } from './failure.ts';
 import { costOf, GEN_AI_USAGE, usageOf } from './usage.ts';
 import { workOf } from './work.ts';
 
+const MODEL_KEYS = ['gen_ai.request.model', 'gen_ai.response.model'];
 const COST_KEYS = ['gen_ai.usage.cost'];
 /** Operations that ask no model, though their spans may name one. */
 const NOT_A_CALL =
@@ -62,6 +63,8 @@ export function readGenAi(span: SpanView, stated?: string): SpanFacts | undefine
     CONVENTIONAL_NAME.exec(span.name)?.[1];
   if (operation === 'execute_tool') return { role: 'step', agent: text(span, 'gen_ai.tool.name') ?? span.name };
   if (!asksModel(operation)) return {};
+  // A span that only names a session, as the root of a turn does, is spared reading as a call.
+  if (operation === undefined && MODEL_KEYS.every((key) => span.get(key) === undefined)) return undefined;
   const call = genAiCall(span, operation);
   if (call.requestModel === undefined && call.responseModel === undefined) {
     // Some libraries set a call's attributes from the response, so that a failure has only its name.
@@ -79,7 +82,7 @@ export function readGenAi(span: SpanView, stated?: string): SpanFacts | undefine
 /** The OpenTelemetry GenAI conventions, with the old keys and the new. */
 export const genAi: Dialect = {
   name: 'gen-ai',
-  keys: ['gen_ai.operation.name', 'gen_ai.request.model', 'gen_ai.response.model'],
+  keys: ['gen_ai.operation.name', ...MODEL_KEYS],
   read(span) {
     const facts = readGenAi(span);
     // The conventions give this finish reason to a stream that its reader stopped. A failure also has an error.

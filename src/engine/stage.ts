@@ -9,6 +9,8 @@ import { Engine } from './engine.ts';
 const PREVIEW_AFTER_MS = 400;
 /** Annotations kept for requests that are retried. */
 const MAX_ANNOTATIONS = 100_000;
+/** Indexing a batch costs about as much as searching it this many times. */
+const SEARCHES_WITHOUT_INDEX = 8;
 
 /** The engine, for spans that arrive in batches. */
 export interface Stage {
@@ -27,19 +29,41 @@ export interface Stage {
 class Batch {
   readonly annotations = new Map<number, Annotation>();
   readonly #spans: readonly ArrivedSpan[];
-  /** Made on demand, since most batches need no annotation. */
+  /** Made on demand, since most batches need few annotations or none. */
   #indexes: Map<string, number> | undefined;
+  #searches = 0;
 
   constructor(spans: readonly ArrivedSpan[]) {
     this.#spans = spans;
   }
 
   indexOf(span: SpanRef): number | undefined {
+    if (++this.#searches <= SEARCHES_WITHOUT_INDEX) {
+      const { traceId, spanId } = span;
+      const index = this.#spans.findLastIndex((one) => !one.plain && one.spanId === spanId && one.traceId === traceId);
+      return index < 0 ? undefined : index;
+    }
     if (!this.#indexes) {
       this.#indexes = new Map();
       for (const [index, one] of this.#spans.entries()) if (!one.plain) this.#indexes.set(keyOf(one), index);
     }
     return this.#indexes.get(keyOf(span));
+  }
+}
+
+/** The annotations that were given lately, so that a request that is retried gets them again. */
+class Given {
+  readonly #annotations = new LRUCache<string, Annotation>({ maxSize: MAX_ANNOTATIONS, sizeCalculation: () => 1 });
+  /** Nearly every span is from a trace that is not in here, which spares making its key. */
+  readonly #traces = new LRUCache<string, true>({ maxSize: MAX_ANNOTATIONS, sizeCalculation: () => 1 });
+
+  get(span: ArrivedSpan): Annotation | undefined {
+    return !span.plain && this.#traces.get(span.traceId) ? this.#annotations.get(keyOf(span)) : undefined;
+  }
+
+  set(span: SpanRef, annotation: Annotation): void {
+    this.#traces.set(span.traceId, true);
+    this.#annotations.set(keyOf(span), annotation);
   }
 }
 
@@ -49,7 +73,7 @@ function keyOf({ traceId, spanId }: Pick<SpanRef, 'traceId' | 'spanId'>): string
 }
 
 export function createStage(config: Config, onMarker: (marker: Marker) => void): Stage {
-  const given = new LRUCache<string, Annotation>({ maxSize: MAX_ANNOTATIONS, sizeCalculation: () => 1 });
+  const given = new Given();
   let batch: Batch | undefined;
 
   function annotate(span: SpanRef, annotation: Annotation, orMark: boolean): void {
@@ -61,7 +85,7 @@ export function createStage(config: Config, onMarker: (marker: Marker) => void):
         ? { ...annotation, attributes: { ...before.attributes, ...annotation.attributes } }
         : annotation;
       batch.annotations.set(index, whole);
-      given.set(keyOf(span), whole);
+      given.set(span, whole);
     } else if (orMark) {
       onMarker({ service, environment, traceId, spanId, endMs, sampled, attributes: annotation.attributes });
     }
@@ -74,11 +98,10 @@ export function createStage(config: Config, onMarker: (marker: Marker) => void):
     batch = new Batch(spans);
     const { annotations } = batch;
     try {
-      for (let index = 0; given.size > 0 && index < spans.length; index++) {
-        const span = spans[index];
-        const repeated = span && !span.plain && given.get(keyOf(span));
+      spans.forEach((span, index) => {
+        const repeated = given.get(span);
         if (repeated) annotations.set(index, repeated);
-      }
+      });
       batches.add(spans);
       engine.assembler.settle();
       batches.forgetOldTraces();
