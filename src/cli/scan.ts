@@ -1,8 +1,8 @@
 import { parseArgs } from 'node:util';
-import { setFlagsFromString } from 'node:v8';
 import { unknownVariables } from '../config/variables.ts';
 import { createReplay } from '../engine/replay.ts';
 import { incidentOf } from '../incidents/snapshot.ts';
+import { keepHeapSmall } from './heap.ts';
 import { incidentsText } from './scan/incident-text.ts';
 import { readFiles, sizeOf } from './scan/merge.ts';
 import { PostMortem } from './scan/post-mortem.ts';
@@ -61,8 +61,7 @@ export async function run(args: string[]): Promise<number> {
     },
   );
 
-  // Where memory is plentiful, V8 lets garbage grow to three times the live heap before it collects.
-  setFlagsFromString('--heap-growing-percent=30');
+  keepHeapSmall(30);
   const total = await totalSize(paths);
   let bytes = 0;
   let problems = 0;

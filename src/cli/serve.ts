@@ -1,10 +1,10 @@
 import { parseArgs } from 'node:util';
-import { setFlagsFromString } from 'node:v8';
 import { addressLabel, isLoopback } from '../collector/address.ts';
 import { type Server, startServer } from '../collector/server.ts';
 import { resolveServeSettings, type ServeSettings, serveFlags } from '../collector/settings.ts';
 import type { Config } from '../config/resolve.ts';
 import { createStage } from '../engine/stage.ts';
+import { keepHeapSmall } from './heap.ts';
 import { configFromFlags, settingFlags, settingsUsage, UsageError } from './settings.ts';
 
 export const usage = `Usage: fallback-alert serve [--listen HOST:PORT] [--grpc-listen HOST:PORT] [--forward URL]
@@ -37,7 +37,7 @@ export async function run(args: string[]): Promise<number> {
   if (problems.length > 0) throw new UsageError(problems.join(' '));
   const config = await configFromFlags(values, { stateDir: values['state-dir'] });
 
-  keepHeapSmall();
+  keepHeapSmall(100);
   const server = await startServer(settings, (onMarker) => createStage(config, onMarker), config.log);
   const stopped = stopSignal();
   console.log(`[fallback-alert] ${summary(server, settings, config)}`);
@@ -47,15 +47,6 @@ export async function run(args: string[]): Promise<number> {
   await stopped;
   await server.close();
   return 0;
-}
-
-/** Where memory is plentiful, V8 lets its heap grow to four times what is alive. A stage runs for months beside others. */
-function keepHeapSmall(): void {
-  setFlagsFromString('--heap-growing-percent=100');
-  // A larger young generation would save little: traces are remembered for too long to die in it.
-  setFlagsFromString('--semi-space-growth-factor=1');
-  // At that size, waking other threads to collect it costs more than they save.
-  setFlagsFromString('--no-parallel-scavenge');
 }
 
 /** Later signals are ignored: a terminal and a wrapper such as npx each send one, and the drain has its own limit. */
