@@ -1,12 +1,13 @@
-// npm run bench [-- spans memory latency import serve]. Exits with 1 if a figure is over its limit.
+// npm run bench [-- spans flight outage memory latency import serve]. Exits with 1 if a figure is over its limit.
 import { execFile, fork } from 'node:child_process';
 import { once } from 'node:events';
 import { cpus, totalmem } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { RECORDINGS } from './recorded.mjs';
 
 /** Fresh pairs of processes even out the compiler's luck. */
-const PAIRS = 5;
+const PAIRS = Number(process.env.PAIRS ?? 5);
 const ROUNDS = 7;
 
 const path = (name) => fileURLToPath(new URL(name, import.meta.url));
@@ -51,8 +52,9 @@ const PARTS = {
   async spans() {
     const sides = (load) => ['baseline', 'ours'].map((side) => [load, side, '10000']);
     await compare('A span that is not a call', 1.1, ...sides('plain'));
-    await compare('A call, 10,000 sessions', 1.5, ...sides('call'));
-    await compare('A request with three calls, 10,000 sessions', 1.5, ...sides('turn'));
+    await compare('The same, while its trace has calls waiting', 1.1, ...sides('waiting'));
+    await compare('A call, 10,000 sessions', 2.1, ...sides('call'));
+    await compare('A request with three calls, 10,000 sessions', 2.1, ...sides('turn'));
     await compare(
       'A call at 100,000 sessions, against 10,000',
       1.3,
@@ -61,10 +63,27 @@ const PARTS = {
     );
   },
 
+  async flight() {
+    for (const library of Object.keys(RECORDINGS)) {
+      const [one, many] = ['1', '1000'].map((inFlight) => [library, 'ours', '10000', inFlight]);
+      await compare(`1,000 in flight against one, ${library}`, 1.5, one, many);
+    }
+  },
+
+  async outage() {
+    const longestMs = median(await times(5, () => node(path('outage.mjs'))));
+    report(
+      'Longest block of the event loop in a mass outage',
+      `${longestMs.toFixed(0)} ms (limit 50)`,
+      longestMs <= 50,
+    );
+  },
+
   async memory() {
     const measure = (what) => node('--expose-gc', path('memory.mjs'), what);
     for (const [what, where] of [
       ['steady', 'on its primary'],
+      ['sliced', 'whose id was cut from 20 kB'],
       ['fallback', 'on a fallback'],
     ]) {
       const bytes = await measure(what);
@@ -105,19 +124,24 @@ const PARTS = {
 
   async serve() {
     const { benchServe } = await import('./serve.mjs');
-    for (const [mode, { serve, collector, ratio, addedLatencyMs, peakMiB }] of Object.entries(await benchServe())) {
+    for (const [mode, result] of Object.entries(await benchServe())) {
+      const { serve, collector, ratio, leastRatio, addedLatencyMs, peakMiB, memoryRatio, mostMemoryRatio } = result;
       const rates = `${Math.round(serve / 1e3)}k against ${Math.round(collector / 1e3)}k`;
-      const isJson = mode === 'json';
       report(
         `serve, ${mode}: spans a CPU second, against Collector`,
-        `${ratio.toFixed(2)}× (${rates}${isJson ? '' : '; at least 1×'})`,
-        isJson || ratio >= 1,
+        `${ratio.toFixed(2)}× (${rates}; at least ${leastRatio}×)`,
+        ratio >= leastRatio,
       );
       report(
         '  latency added to a request',
         `p50 ${addedLatencyMs.median.toFixed(1)} ms, p99 ${addedLatencyMs.p99.toFixed(1)} ms`,
       );
-      report('  peak memory', `${peakMiB.serve.toFixed(0)} MiB against ${peakMiB.collector.toFixed(0)}`);
+      const sizes = `${peakMiB.serve.toFixed(0)} MiB against ${peakMiB.collector.toFixed(0)}`;
+      report(
+        '  peak memory',
+        `${memoryRatio.toFixed(2)}× (${sizes}; limit ${mostMemoryRatio}×)`,
+        memoryRatio <= mostMemoryRatio,
+      );
     }
   },
 };

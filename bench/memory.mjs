@@ -1,4 +1,4 @@
-// Prints heap figures as JSON. Needs --expose-gc. The argument is "steady", "fallback" or "soak".
+// Prints heap figures as JSON. Needs --expose-gc. The argument is "steady", "sliced", "fallback" or "soak".
 import { ANTHROPIC, createApp, newId, OPENAI } from './app.mjs';
 
 function heap() {
@@ -8,12 +8,16 @@ function heap() {
   return heapUsed + arrayBuffers;
 }
 
-async function bytesPerSession(failsOver) {
+/** An id that is cut out of a request's body points into that body. */
+const slicedId = () =>
+  /session=([^&]+)/.exec(Buffer.from(`session=${newId()}&prompt=${'p'.repeat(20_000)}`).toString())[1];
+
+async function bytesPerSession(failsOver, makeId = newId) {
   const sessions = 100_000;
   const before = heap();
   const app = createApp({ maxSessions: sessions });
   await app.repeat(sessions, () => {
-    const session = newId();
+    const session = makeId();
     if (failsOver) app.fail(OPENAI, session);
     app.call(failsOver ? ANTHROPIC : OPENAI, session);
   });
@@ -45,5 +49,10 @@ async function soak() {
   return { first: await heapAt(1e6), last: await heapAt(1e7) };
 }
 
-const measure = { steady: () => bytesPerSession(false), fallback: () => bytesPerSession(true), soak };
+const measure = {
+  steady: () => bytesPerSession(false),
+  sliced: () => bytesPerSession(false, slicedId),
+  fallback: () => bytesPerSession(true),
+  soak,
+};
 console.log(JSON.stringify(await measure[process.argv[2]]()));

@@ -1,8 +1,10 @@
 // One side of a comparison, in a process of its own, so that neither side pays for the other's garbage.
-// Arguments: the load, "ours" or "baseline", and the number of live sessions. Each message runs one round.
+// Arguments: the load, "ours" or "baseline", the number of live sessions, and for a recording the number of calls in flight.
+// Each message runs one round.
 import { ANTHROPIC, createApp, newId, OPENAI } from './app.mjs';
+import { recordedTurns } from './recorded.mjs';
 
-const [load, side, sessionCount] = process.argv.slice(2);
+const [load, side, sessionCount, inFlight] = process.argv.slice(2);
 const SPANS_PER_ROUND = 50_000;
 const FAILOVER_EVERY = 1_000;
 
@@ -20,7 +22,22 @@ function modelCall(context) {
   app.call(OPENAI, session, context);
 }
 
+/** A call that waits for the framework's span around it, in a trace that goes on. */
+function waitingTrace() {
+  const context = app.within(app.startCall(OPENAI, sessions[0], app.within(app.startRequest())));
+  for (let count = 0; count < 100; count++) app.call(OPENAI, sessions[0], context);
+  return context;
+}
+
 const LOADS = {
+  /** The children of one request, which has a hundred calls waiting. */
+  waiting: {
+    spans: 1,
+    step() {
+      LOADS.waiting.context ??= waitingTrace();
+      app.end(app.startRequest(LOADS.waiting.context));
+    },
+  },
   /** A request with nine children. */
   plain: {
     spans: 10,
@@ -43,6 +60,11 @@ const LOADS = {
       app.end(root);
     },
   },
+};
+
+LOADS[load] ??= {
+  spans: 10,
+  step: recordedTurns(app, load, Number(inFlight), () => sessions[(calls++ * 7_919) % sessions.length]),
 };
 
 async function round() {
