@@ -171,7 +171,8 @@ export class Assembler {
       for (const trace of this.#room.pushedOut(steps.filter((step) => 'call' in step)))
         this.#gather(trace, true, steps);
     }
-    if (steps.length > 1) steps.sort(byEnd);
+    // Even two take V8 long to sort, and they are mostly in order.
+    if (!isInOrder(steps)) steps.sort(byEnd);
     for (const step of steps) {
       if (setClock) {
         setClock(step.endMs);
@@ -256,6 +257,12 @@ export class Assembler {
     if (node.parent.facts()?.dialect === facts.dialect) return false;
     return trace.roots?.some((root) => root.endMs <= span.startMs + SLACK_MS) === true;
   }
+}
+
+function isInOrder(steps: readonly Step[]): boolean {
+  for (let index = 1; index < steps.length; index++)
+    if (byEnd(steps[index - 1] as Step, steps[index] as Step) > 0) return false;
+  return true;
 }
 
 function serviceOf({ service }: SpanView): string {

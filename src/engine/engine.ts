@@ -25,6 +25,7 @@ import { Tally } from './tally.ts';
 const TICK_MS = 250;
 /** The traces and turns that one tick deals with. When many come due together, the app's own work runs in between. */
 const PER_TICK = 50;
+const BUSY_TICK_MS = 10;
 const NOWHERE =
   'A finding was made, but no alert can be sent: no destination is set. Set FALLBACK_ALERT_TELEGRAM_BOT_TOKEN and ' +
   'FALLBACK_ALERT_TELEGRAM_CHAT_ID, or another destination. `fallback-alert test` checks them.';
@@ -116,7 +117,7 @@ export class Engine {
     const tick = (): void => {
       this.#timer = undefined;
       const isMoreDue = this.#guard(() => this.assembler.tick(PER_TICK));
-      this.keepTime(isMoreDue ? 1 : TICK_MS);
+      this.keepTime(isMoreDue ? BUSY_TICK_MS : TICK_MS);
     };
     this.#timer = detached(() => setTimeout(tick, delayMs).unref());
   }

@@ -8,17 +8,20 @@ import type { State, Table } from '../model/state.ts';
 import { type KnownRoute, showRoute } from '../routes/routes.ts';
 import { FamiliarRoutes } from './familiar-routes.ts';
 import { upgradeSession } from './format-1.ts';
-import { judgeCall, steadyRoute, type Verdict } from './judge-call.ts';
+import { judgeCall, type Verdict } from './judge-call.ts';
 import { judgeTurn } from './judge-turn.ts';
 import type { Change } from './judging.ts';
-import { createSession, findLane, isTroubled, type SessionRecord } from './record.ts';
+import { createSession, findLane, isTroubled } from './record.ts';
 import { Reporter, sessionKeyFor } from './reporter.ts';
+import { createStored, edit, isSteady, noteSteady, pack, type StoredSession, unpack } from './stored.ts';
 import { isPrimaryOf, isStandInOf } from './usual.ts';
 
 /** A session with no call for this long is forgotten. */
 const SESSION_IDLE_MS = 24 * 3_600_000;
 /** Records of calls with no session. They are many and brief, so they get their own room and push out no session. */
 const MAX_SESSIONLESS = 10_000;
+
+const STEADY: Verdict = { why: 'it is on the primary', changes: [], needsTurnEnd: false };
 
 export interface LanesParts {
   readonly settings: LaneSettings;
@@ -37,21 +40,29 @@ export class Lanes implements CallSink {
   readonly #parts: LanesParts;
   readonly #reporter: Reporter;
   readonly #familiar = new FamiliarRoutes();
-  readonly #sessions: Table<SessionRecord>;
-  readonly #sessionless: Table<SessionRecord>;
+  readonly #sessions: Table<StoredSession>;
+  readonly #sessionless: Table<StoredSession>;
 
   constructor(parts: LanesParts) {
     const { sink, settings } = parts;
     this.#parts = parts;
     this.#reporter = new Reporter(sink, parts.log);
-    const spec = { idleMs: SESSION_IDLE_MS, create: createSession };
+    const spec = { idleMs: SESSION_IDLE_MS, create: createStored };
     this.#sessions = parts.state.table({
       ...spec,
       name: 'lane',
       limit: settings.maxSessions,
-      format1: { table: 'lane', upgrade: upgradeSession },
-      evicted(session, { lanes }) {
-        for (const { service, environment, usual } of lanes) {
+      format1: {
+        table: 'lane',
+        upgrade(record) {
+          const stored = createStored();
+          pack(stored, upgradeSession(record));
+          return stored;
+        },
+      },
+      evicted(session, stored) {
+        if (!stored.whole && !stored.standIn && !stored.recoveredMs) return;
+        for (const { service, environment, usual } of unpack(stored).lanes) {
           if (!usual.some((one) => isTroubled(one) || one.recoveredMs)) continue;
           sink.forgotten(sessionKeyOf({ service, environment: environment ?? undefined, session, traceId: '' }));
         }
@@ -77,7 +88,12 @@ export class Lanes implements CallSink {
     let needsTurnEnd: boolean | undefined;
     table.update(
       recordKeyOf(call),
-      (session) => judgeCall(session, call, earlier, settings, nowMs),
+      (stored) => {
+        if (!isSteady(stored, call))
+          return edit(stored, (session) => judgeCall(session, call, earlier, settings, nowMs));
+        noteSteady(stored, call, nowMs);
+        return STEADY;
+      },
       (verdict) => {
         needsTurnEnd = verdict.needsTurnEnd;
         this.#conclude(verdict, call);
@@ -85,10 +101,11 @@ export class Lanes implements CallSink {
     );
     if (needsTurnEnd !== undefined) return needsTurnEnd;
     // The verdict is on its way to Redis, and the span is about to leave. The record as last seen has to do.
-    const seen = table.peek(recordKeyOf(call)) ?? createSession();
+    const seen = table.peek(recordKeyOf(call)) ?? createStored();
     const route = call.routes?.answered;
-    if (route && findLane(seen, call)?.usual.some((usual) => isStandInOf(usual, route))) this.#reporter.active(call);
-    return !steadyRoute(seen, call);
+    if (route && findLane(unpack(seen), call)?.usual.some((usual) => isStandInOf(usual, route)))
+      this.#reporter.active(call);
+    return !isSteady(seen, call);
   }
 
   turnEnded({ calls, cause }: TurnEnd): void {
@@ -99,10 +116,11 @@ export class Lanes implements CallSink {
       const own = calls.filter((other) => sharesRecord(other, call));
       this.#tableOf(call).update(
         recordKeyOf(call),
-        (session) => ({
-          changes: judgeTurn(session, { calls: own, cause }, settings, nowMs),
-          usual: findLane(session, call)?.usual ?? [],
-        }),
+        (stored) =>
+          edit(stored, (session) => ({
+            changes: judgeTurn(session, { calls: own, cause }, settings, nowMs),
+            usual: findLane(session, call)?.usual ?? [],
+          })),
         ({ changes, usual }) => {
           if (usual.length > 1)
             for (const { primary } of usual) this.#familiar.add(this.#nameOf(primary, call), '', nowMs);
@@ -133,10 +151,13 @@ export class Lanes implements CallSink {
 
   /** Whether the lane is sure to agree, once it has the calls. */
   #isNews({ to }: Change, call: Call): boolean {
-    const session = call.session === undefined ? undefined : this.#sessions.peek(call.session);
+    const stored = call.session === undefined ? undefined : this.#sessions.peek(call.session);
     const isUnknown = call.session === undefined || this.#parts.state.shared;
     if (isUnknown && this.#familiar.has(this.#nameOf(to, call), this.#parts.now())) return false;
-    return !session?.lanes.some((lane) => lane.usual.some((usual) => isStandInOf(usual, to) || isPrimaryOf(usual, to)));
+    return (
+      !stored ||
+      !unpack(stored).lanes.some((lane) => lane.usual.some((usual) => isStandInOf(usual, to) || isPrimaryOf(usual, to)))
+    );
   }
 
   #conclude(verdict: Verdict, call: Call): void {
@@ -160,7 +181,7 @@ export class Lanes implements CallSink {
     return sessionKeyOf({ service, environment, session: this.#reporter.keys.of(route).key, traceId: '' });
   }
 
-  #tableOf({ session }: Call): Table<SessionRecord> {
+  #tableOf({ session }: Call): Table<StoredSession> {
     return session === undefined ? this.#sessionless : this.#sessions;
   }
 }

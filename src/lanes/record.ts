@@ -2,7 +2,7 @@ import type { Call } from '../assemble/call.ts';
 import type { FailureReason, FallbackKind } from '../model/finding.ts';
 import type { KnownRoute } from '../routes/routes.ts';
 
-/** All that is remembered of one session id. It is kept in Redis and in the state folder, so its shape is a stored format. */
+/** All that is remembered of one session id. It is a part of the stored format: see `StoredSession`. */
 export interface SessionRecord {
   lanes: Lane[];
   chains: Chain[] | undefined;

@@ -1,7 +1,7 @@
 import type { Context, HrTime } from '@opentelemetry/api';
-import type { SpanNode, Trace } from '../assemble/trace.ts';
+import type { SpanNode } from '../assemble/trace.ts';
 import type { Facts } from '../model/facts.ts';
-import type { OpenCall } from './open-calls.ts';
+import type { LiveTrace, OpenCall } from './open-calls.ts';
 import { type SdkSpan, toMs } from './sdk-span.ts';
 
 /** A job that starts each run below the last would otherwise keep every run alive. */
@@ -32,7 +32,7 @@ export class LiveNode implements SpanNode {
   /** Set while it is in flight, if it may be a call. */
   open: OpenCall | undefined;
   /** On a local root. It is made on demand, since most traces hold no call. */
-  trace: Trace | undefined;
+  trace: LiveTrace | undefined;
   readonly #reader: NodeReader;
   readonly #depth: number;
 

@@ -2,7 +2,7 @@ import { type Context, propagation, TraceFlags, trace as traceApi } from '@opent
 import { LRUCache } from 'lru-cache';
 import type { Assembler, Feed } from '../assemble/assembler.ts';
 import { spansTurn } from '../assemble/placement.ts';
-import { type EndedSpan, NONE, Trace } from '../assemble/trace.ts';
+import { type EndedSpan, NONE } from '../assemble/trace.ts';
 import { firstText } from '../dialects/attributes.ts';
 import type { BlindSpots } from '../dialects/blind-spots.ts';
 import { outcomeOf } from '../dialects/failure.ts';
@@ -11,7 +11,7 @@ import type { Facts } from '../model/facts.ts';
 import { Essentials } from './essentials.ts';
 import { LiveNode, type NodeReader } from './live-node.ts';
 import { NodeIndex } from './node-index.ts';
-import type { OpenCall, OpenCalls } from './open-calls.ts';
+import { LiveTrace, type OpenCall, type OpenCalls } from './open-calls.ts';
 import { leftoverView, type SdkSpan, SdkSpanView } from './sdk-span.ts';
 
 /** Traces that began in another process, and have calls with no span of this process around them. */
@@ -25,7 +25,7 @@ export class LiveSpans implements NodeReader {
   readonly #openCalls: OpenCalls;
   readonly #essentials: Essentials;
   readonly #nodes = new NodeIndex();
-  readonly #rootless = new LRUCache<string, Trace>({ maxSize: MAX_ROOTLESS_TRACES, sizeCalculation: () => 1 });
+  readonly #rootless = new LRUCache<string, LiveTrace>({ maxSize: MAX_ROOTLESS_TRACES, sizeCalculation: () => 1 });
 
   constructor({ reader, assembler, blindSpots }: Feed, openCalls: OpenCalls) {
     this.#blindSpots = blindSpots;
@@ -80,8 +80,8 @@ export class LiveSpans implements NodeReader {
     const facts = isRead ? this.#read(node, view) : undefined;
     const trace = this.#traceOf(node, span);
     const spans = [{ span: view, facts, node, trace, sampled: isSampled(span) }];
-    const endsUnended = !node.parent && !facts?.call && this.#openCalls.hasAnyIn(trace);
-    if (facts?.call && open) this.#openCalls.noteStreamsBefore(open);
+    const endsUnended = !node.parent && !facts?.call && trace.open.length > 0;
+    if (facts?.call && open && trace.open.length > 0) this.#openCalls.noteStreamsBefore(open);
     if (facts?.call && open && this.#openCalls.hasUnended) {
       this.#presumeFailed(this.#openCalls.takeFailedBefore(open), open.startMs, spans);
     } else if (endsUnended) {
@@ -98,7 +98,7 @@ export class LiveSpans implements NodeReader {
     this.#assembler.add(spans);
     this.#assembler.settle();
     // The root now waits in the exporter's queue, and its calls need not wait with it.
-    if (trace.roots && !trace.isOpen && !this.#openCalls.hasAnyIn(trace)) {
+    if (trace.roots && !trace.isOpen && trace.open.length === 0) {
       trace.passed = NONE;
       trace.sessionless = undefined;
     }
@@ -127,11 +127,11 @@ export class LiveSpans implements NodeReader {
   }
 
   /** Calls right below a parent in another process are each a local root, and only their trace id ties them together. */
-  #traceOf({ root }: LiveNode, span: SdkSpan): Trace {
+  #traceOf({ root }: LiveNode, span: SdkSpan): LiveTrace {
     if (root.trace) return root.trace;
     const { traceId } = span.spanContext();
     const isRootless = !root.isTop && (root.span === span || !spansTurn(root));
-    root.trace = (isRootless && this.#rootless.get(traceId)) || new Trace();
+    root.trace = (isRootless && this.#rootless.get(traceId)) || new LiveTrace();
     if (isRootless) this.#rootless.set(traceId, root.trace);
     return root.trace;
   }

@@ -1,11 +1,10 @@
 import { holds, placeNode } from '../assemble/placement.ts';
 import { ANCESTOR_WAIT_MS } from '../assemble/times.ts';
-import { appended, type CallSpan, type InFlight, NONE, type Trace } from '../assemble/trace.ts';
+import { appended, type CallSpan, type InFlight, NONE, Trace } from '../assemble/trace.ts';
 import { SLACK_MS } from '../common/clock-slack.ts';
 import { detached } from '../common/detached.ts';
 import type { Dialect } from '../model/dialect.ts';
 import { providerName, sameProvider } from '../routes/providers.ts';
-import { hiddenField } from './hidden-field.ts';
 import type { LiveNode } from './live-node.ts';
 import { type SdkSpan, scopeOf, startOf } from './sdk-span.ts';
 
@@ -22,7 +21,7 @@ const RETRY_MS = 60_000;
 /** A span that has started, has not ended, and may be a call. They form a list, oldest first. */
 export interface OpenCall {
   readonly node: LiveNode;
-  readonly trace: Trace;
+  readonly trace: LiveTrace;
   readonly startMs: number;
   readonly loopTurn: number;
   /** `unended`: its library never ends a failed span. `sibling`: the client's span for it will lie beside it. */
@@ -37,10 +36,14 @@ export interface OpenCall {
   newer: OpenCall | undefined;
 }
 
+/** A trace of this process, which also knows its calls in flight. */
+export class LiveTrace extends Trace {
+  open: OpenCall[] = NONE;
+}
+
 /** The calls in flight. No question to it costs more when there are many. */
 export class OpenCalls implements InFlight {
   readonly #habits = new Map<string, OpenCall['habit']>();
-  readonly #byTrace = hiddenField<OpenCall[]>();
   /** Reading an open span's session is costly and seldom needed, so this is filled only when it is asked. */
   readonly #bySession = new Map<string, OpenCall[]>();
   readonly #counts = { all: 0, unended: 0, sibling: 0 };
@@ -60,11 +63,7 @@ export class OpenCalls implements InFlight {
     return this.#counts.unended > 0;
   }
 
-  hasAnyIn(trace: Trace): boolean {
-    return !!this.#byTrace.get(trace)?.length;
-  }
-
-  add(node: LiveNode, span: SdkSpan, trace: Trace): void {
+  add(node: LiveNode, span: SdkSpan, trace: LiveTrace): void {
     const habit = this.#habits.get(scopeOf(span));
     const startMs = startOf(span);
     while (this.#oldest && (this.#counts.all >= MAX_OPEN || startMs - this.#oldest.startMs > MAX_OPEN_MS)) {
@@ -86,7 +85,7 @@ export class OpenCalls implements InFlight {
     if (older) older.newer = open;
     else this.#oldest = open;
     this.#newest = node.open = open;
-    this.#byTrace.set(trace, appended(this.#byTrace.get(trace), open));
+    trace.open = appended(trace.open, open);
     this.#counts.all++;
     if (habit) this.#counts[habit]++;
     if (habit === 'unended') this.#countTurn();
@@ -99,7 +98,7 @@ export class OpenCalls implements InFlight {
     if (newer) newer.older = older;
     else this.#newest = older;
     open.older = open.newer = open.node.open = undefined;
-    takeOut(this.#byTrace.get(open.trace), open);
+    takeOut(open.trace.open, open);
     if (session !== undefined && takeOut(this.#bySession.get(session), open) === 0) this.#bySession.delete(session);
     this.#counts.all--;
     if (habit) this.#counts[habit]--;
@@ -110,7 +109,8 @@ export class OpenCalls implements InFlight {
   }
 
   awaitsOpenSpan(span: CallSpan): boolean {
-    return this.#inTrace(span.trace).some((open) => open.overlapStartMs !== undefined || this.#isSibling(open, span));
+    const calls = inTrace(span.trace);
+    return calls.length > 0 && calls.some((open) => open.overlapStartMs !== undefined || this.#isSibling(open, span));
   }
 
   hasOutsideDuplicate(span: CallSpan): boolean {
@@ -126,7 +126,7 @@ export class OpenCalls implements InFlight {
       startMs >= endMs - SLACK_MS && startMs - endMs < RETRY_MS && placeNode(node).parentless !== undefined;
     const retries =
       orRetry && place.parentless ? this.#inSession(place.session ?? trace.session).filter(mayRetry) : NONE;
-    return [...this.#inTrace(trace), ...retries].some((open) => {
+    return [...inTrace(trace), ...retries].some((open) => {
       if (!isCall(open)) return false;
       open.awaitedAtMs ??= Date.now();
       return Date.now() - open.awaitedAtMs < (open.habit === 'unended' ? ANCESTOR_WAIT_MS : MAX_OPEN_MS);
@@ -135,7 +135,7 @@ export class OpenCalls implements InFlight {
 
   /** Some libraries never end a stream whose connection is lost. If one that `next` overlapped stays open, it was that. */
   noteStreamsBefore(next: OpenCall): void {
-    for (const open of this.#inTrace(next.trace)) {
+    for (const open of inTrace(next.trace)) {
       if (open.overlapStartMs !== undefined || open.startMs > next.startMs || holds(open.node, next.node)) continue;
       // Its first chunk may have come since it was last read.
       open.node.known = undefined;
@@ -147,7 +147,7 @@ export class OpenCalls implements InFlight {
 
   /** Takes the calls that, by their library's habit, must have failed before `next` began. */
   takeFailedBefore(next: OpenCall): OpenCall[] {
-    const own = this.#inTrace(next.trace);
+    const own = inTrace(next.trace);
     // Only a call with no span of the app's around it has its retry in another trace.
     const { root } = next.node;
     const mayBeParentless = root.isTop && (root === next.node || root.facts()?.dialect !== 'own-keys');
@@ -175,8 +175,8 @@ export class OpenCalls implements InFlight {
   }
 
   /** Takes those of a trace's calls that match, of the libraries that leave failures unended. */
-  takeUnendedIn(trace: Trace, matches: (open: OpenCall) => boolean): OpenCall[] {
-    return this.#takeUnended(this.#byTrace.get(trace) ?? NONE, matches);
+  takeUnendedIn(trace: LiveTrace, matches: (open: OpenCall) => boolean): OpenCall[] {
+    return this.#takeUnended(trace.open, matches);
   }
 
   #takeUnended(calls: readonly OpenCall[], matches: (open: OpenCall) => boolean): OpenCall[] {
@@ -185,10 +185,6 @@ export class OpenCalls implements InFlight {
     );
     for (const open of taken) this.remove(open);
     return taken;
-  }
-
-  #inTrace(trace: Trace): readonly OpenCall[] {
-    return newest(this.#byTrace.get(trace));
   }
 
   #inSession(session = ''): readonly OpenCall[] {
@@ -215,6 +211,10 @@ export class OpenCalls implements InFlight {
     };
     detached(() => setImmediate(count).unref());
   }
+}
+
+function inTrace(trace: Trace): readonly OpenCall[] {
+  return trace instanceof LiveTrace ? newest(trace.open) : NONE;
 }
 
 function newest(calls: readonly OpenCall[] = NONE): readonly OpenCall[] {
