@@ -46,11 +46,25 @@ export class PostMortem {
     // A copy with no more than the rules read, so that waiting keeps no trace alive.
     const { traceId = '', spanId = '', sessionKey = '', reason } = outcome === 'failed' ? call : {};
     const { usage, costUsd } = standsInFor ? call : {};
-    const place = { service, environment, traceId, spanId, sessionKey, sampled, startMs, endMs };
-    this.#add({
-      atMs: Math.floor(endMs),
-      call: { ...place, outcome, on, standsInFor, isSideCall, reason, usage, costUsd },
-    });
+    // With no spread in it, since V8 would then give each copy a shape of its own, at four times the memory.
+    const copy = {
+      service,
+      environment,
+      traceId,
+      spanId,
+      sessionKey,
+      sampled,
+      startMs,
+      endMs,
+      outcome,
+      on,
+      standsInFor,
+      isSideCall,
+      reason,
+      usage,
+      costUsd,
+    };
+    this.#add({ atMs: Math.floor(endMs), call: copy });
   }
 
   signal(signal: Signal): void {
