@@ -94,14 +94,7 @@ export class Assembler {
       this.#list(trace);
     }
     for (const trace of touched) this.#list(trace);
-    if (clarify.length > 1) clarify.sort((a, b) => Number(isClarifySend(b.span)) - Number(isClarifySend(a.span)));
-    for (const { span, node, trace, sampled } of clarify) {
-      const { session = trace.session, platform } = placeNode(node);
-      const { traceId, spanId, endMs } = span;
-      const [service, environment] = [serviceOf(span), bounded(span.environment)];
-      this.#parts.onRecognized(traceId);
-      this.#parts.onClarify(span, { service, environment, traceId, spanId, endMs, sampled, session, platform });
-    }
+    if (clarify.length > 0) this.#passClarify(clarify);
   }
 
   /** Hands over what has become ready, in the order that it happened. */
@@ -129,6 +122,17 @@ export class Assembler {
   finish(): void {
     this.#settle(new Set([...this.#room.traces, ...this.#changed.splice(0)]), true);
     this.#turns.endAll();
+  }
+
+  #passClarify(clarify: EndedSpan[]): void {
+    clarify.sort((a, b) => Number(isClarifySend(b.span)) - Number(isClarifySend(a.span)));
+    for (const { span, node, trace, sampled } of clarify) {
+      const { session = trace.session, platform } = placeNode(node);
+      const { traceId, spanId, endMs } = span;
+      const [service, environment] = [serviceOf(span), bounded(span.environment)];
+      this.#parts.onRecognized(traceId);
+      this.#parts.onClarify(span, { service, environment, traceId, spanId, endMs, sampled, session, platform });
+    }
   }
 
   #list(trace: Trace): void {
@@ -219,9 +223,12 @@ export class Assembler {
       trace.sessionless = appended(trace.sessionless, span, MAX_SESSIONLESS);
     span.passed = true;
     this.#turns.pass(turn, span, call);
-    if (call.outcome === 'answered' || call.again) return;
-    // A failure whose span came late puts the calls that followed it in a new light.
-    const followers = trace.passed.filter(
+    if (call.outcome !== 'answered' && !call.again) this.#passFollowersAgain(span);
+  }
+
+  /** A failure whose span came late puts the calls that followed it in a new light. */
+  #passFollowersAgain(span: CallSpan): void {
+    const followers = span.trace.passed.filter(
       (other) => other.endMs > span.endMs && other.startMs >= span.endMs - SLACK_MS,
     );
     for (const follower of followers.sort(byEnd)) this.#pass(follower);

@@ -40,10 +40,10 @@ export class Turns {
 
   /** The turn that a call belongs to. `isMisplaced` says that its ancestors may be an earlier request's. */
   of(span: CallSpan, isMisplaced: boolean): Turn {
-    const { trace, service, place, startMs } = span;
+    const { trace, place, startMs } = span;
     const top = isMisplaced ? undefined : (place.top ?? rootOf(span)?.node);
     const root = top && spansTurn(top) ? top : undefined;
-    let turn = trace.turns.findLast((one) => one.last.service === service && sharesRoot(one, root, startMs));
+    let turn = trace.turns.length > 0 ? findTurn(span, root) : undefined;
     if (turn && startMs - turn.last.endMs > TURN_IDLE_MS) {
       this.#end(turn, 'quiet');
       turn = undefined;
@@ -59,9 +59,9 @@ export class Turns {
   /** Hands a call to the lanes, and starts or renews the watch on its turn if they ask for that. */
   pass(turn: Turn, span: CallSpan, call: Call): void {
     if (this.#unbounded.size > 0) this.#endOvertaken(turn, call);
-    const earlier = call.again ? turn.calls.filter(({ spanId }) => spanId !== call.spanId) : turn.calls;
+    const earlier = call.again ? without(turn.calls, call) : turn.calls;
     turn.calls =
-      earlier.length === 0 ? [call] : [...(earlier.length < MAX_CALLS_PER_TURN ? earlier : thinned(earlier)), call];
+      earlier.length === 0 ? [call] : (earlier.length < MAX_CALLS_PER_TURN ? earlier : thinned(earlier)).concat(call);
     if (span.endMs >= turn.last.endMs - SLACK_MS) turn.last = span;
     if (this.#sink.call(call, earlier) || turn.watched) this.#watch(turn, call);
   }
@@ -137,9 +137,15 @@ export class Turns {
 }
 
 /** A call whose root is not known yet belongs to the turn that was going on when it began. */
-function sharesRoot(turn: Turn, root: SpanNode | undefined, startMs: number): boolean {
-  if (!turn.root || turn.root === root) return true;
-  return !root && startMs <= (turn.root.endMs ?? Number.POSITIVE_INFINITY);
+function findTurn({ trace, service, startMs }: CallSpan, root: SpanNode | undefined): Turn | undefined {
+  return trace.turns.findLast((turn) => {
+    if (turn.last.service !== service) return false;
+    return !turn.root || turn.root === root || (!root && startMs <= (turn.root.endMs ?? Number.POSITIVE_INFINITY));
+  });
+}
+
+function without(calls: readonly Call[], { spanId }: Call): Call[] {
+  return calls.filter((call) => call.spanId !== spanId);
 }
 
 /** Keeps the first and the last call of each agent, route and outcome, which is all that a turn's verdict rests on. */

@@ -79,42 +79,31 @@ export class LiveSpans implements NodeReader {
     const view = new SdkSpanView(span, !node.parent);
     const facts = isRead ? this.#read(node, view) : undefined;
     const trace = this.#traceOf(node, span);
-    const spans = [{ span: view, facts, node, trace, sampled: isSampled(span) }];
-    const endsUnended = !node.parent && !facts?.call && trace.open.length > 0;
-    if (facts?.call && open && trace.open.length > 0) this.#openCalls.noteStreamsBefore(open);
-    if (facts?.call && open && this.#openCalls.hasUnended) {
-      this.#presumeFailed(this.#openCalls.takeFailedBefore(open), open.startMs, spans);
-    } else if (endsUnended) {
-      // Below a root that succeeded, an open span that no other call overlapped may be a stream that is still being read.
-      const failed = outcomeOf(view) === 'failed';
-      const calls = this.#openCalls.takeUnendedIn(
-        trace,
-        ({ overlapStartMs }) => failed || overlapStartMs !== undefined,
-      );
-      this.#presumeFailed(calls, view.endMs, spans);
-      // The others hold their prompts, and no later call can be their retry.
-      this.#openCalls.takeUnendedIn(trace, () => true);
-    }
-    this.#assembler.add(spans);
+    const ended = { span: view, facts, node, trace, sampled: isSampled(span) };
+    const hasOthersOpen = trace.open.length > 0 || this.#openCalls.hasUnended;
+    this.#assembler.add(hasOthersOpen ? [...this.#unendedBefore(ended, trace, open), ended] : [ended]);
     this.#assembler.settle();
+    if (!trace.roots || trace.isOpen || trace.open.length > 0) return;
     // The root now waits in the exporter's queue, and its calls need not wait with it.
-    if (trace.roots && !trace.isOpen && trace.open.length === 0) {
-      trace.passed = NONE;
-      trace.sessionless = undefined;
-    }
+    trace.passed = NONE;
+    trace.sessionless = undefined;
+    if (node.isTop && facts?.call) node.trace = undefined;
   }
 
-  /** Each is taken to have failed by the time that the next began, and the last by `byMs`. */
-  #presumeFailed(calls: readonly OpenCall[], byMs: number, spans: EndedSpan[]): void {
-    const failures = calls.flatMap(({ node, trace, overlapStartMs }, index): EndedSpan[] => {
-      const facts = node.facts();
-      if (!node.span || !facts?.call) return [];
-      const span = new SdkSpanView(node.span, !node.parent, overlapStartMs ?? calls[index + 1]?.startMs ?? byMs);
-      const reason = facts.call.streamingSinceMs === undefined ? 'unknown' : 'network';
-      const call = { ...facts.call, outcome: 'failed', reason } as const;
-      return [{ span, facts: { ...facts, call }, node, trace, sampled: isSampled(node.span) }];
-    });
-    spans.unshift(...failures);
+  /** The open calls that this span's end shows to have failed, in libraries that never end a failed call's span. */
+  #unendedBefore({ span, facts, node }: EndedSpan, trace: LiveTrace, open: OpenCall | undefined): EndedSpan[] {
+    if (facts?.call) {
+      if (!open) return NONE;
+      this.#openCalls.noteStreamsBefore(open);
+      return this.#openCalls.hasUnended ? presumeFailed(this.#openCalls.takeFailedBefore(open), open.startMs) : NONE;
+    }
+    if (node.parent || trace.open.length === 0) return NONE;
+    // Below a root that succeeded, an open span that no other call overlapped may be a stream that is still being read.
+    const failed = outcomeOf(span) === 'failed';
+    const calls = this.#openCalls.takeUnendedIn(trace, ({ overlapStartMs }) => failed || overlapStartMs !== undefined);
+    // The others hold their prompts, and no later call can be their retry.
+    this.#openCalls.takeUnendedIn(trace, () => true);
+    return presumeFailed(calls, span.endMs);
   }
 
   #read(node: LiveNode, view: SdkSpanView): Facts {
@@ -146,4 +135,16 @@ export class LiveSpans implements NodeReader {
 
 function isSampled(span: SdkSpan): boolean {
   return (span.spanContext().traceFlags & TraceFlags.SAMPLED) !== 0;
+}
+
+/** Each is taken to have failed by the time that the next began, and the last by `byMs`. */
+function presumeFailed(calls: readonly OpenCall[], byMs: number): EndedSpan[] {
+  return calls.flatMap(({ node, trace, overlapStartMs }, index): EndedSpan[] => {
+    const facts = node.facts();
+    if (!node.span || !facts?.call) return [];
+    const span = new SdkSpanView(node.span, !node.parent, overlapStartMs ?? calls[index + 1]?.startMs ?? byMs);
+    const reason = facts.call.streamingSinceMs === undefined ? 'unknown' : 'network';
+    const call = { ...facts.call, outcome: 'failed', reason } as const;
+    return [{ span, facts: { ...facts, call }, node, trace, sampled: isSampled(node.span) }];
+  });
 }

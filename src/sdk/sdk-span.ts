@@ -70,6 +70,7 @@ export class SdkSpanView implements SpanView {
   readonly isLocalRoot: boolean;
 
   readonly #endMs: number | undefined;
+  #origin: Origin | undefined;
 
   /** `endMs` is for a span that will never end. */
   constructor(span: SdkSpan, isLocalRoot: boolean, endMs?: number) {
@@ -94,11 +95,13 @@ export class SdkSpanView implements SpanView {
   }
 
   get service(): string {
-    return originOf(this.#span).service;
+    this.#origin ??= originOf(this.#span);
+    return this.#origin.service;
   }
 
   get environment(): string | undefined {
-    return originOf(this.#span).environment;
+    this.#origin ??= originOf(this.#span);
+    return this.#origin.environment;
   }
 
   get startMs(): number {
