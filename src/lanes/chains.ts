@@ -4,6 +4,7 @@ import type { FailureReason } from '../model/finding.ts';
 import { answersTo, type KnownRoute, sameRoute } from '../routes/routes.ts';
 import { exhaust, noteOf, replace } from './changes.ts';
 import type { Judging, JudgingCall } from './judging.ts';
+import { beganBefore, type Order, orderOf } from './order.ts';
 import { addUsual, type Chain, type Lane, laneOf, nameOf, ownCopy, sameWork, type Usual } from './record.ts';
 import { answeredOn, asksForTool, isFirstTurn, isSmallerThan, type Slot, slotOf } from './usual.ts';
 
@@ -43,7 +44,8 @@ export function chainBefore(judging: JudgingCall, route: KnownRoute | undefined)
     if (inTurnOf(chain, call) && chain.last.agent === call.agent) chain.closedMs ??= call.endMs;
     return false;
   });
-  const chain = open.findLast((one) => inTurnOf(one, call)) ?? open.at(-1);
+  const ofTurn = open.filter((one) => inTurnOf(one, call));
+  const chain = likeliest(ofTurn.length > 0 ? ofTurn : open, call, route);
   if (chain?.first && chain.reason === 'unknown' && call.cause && answersTo(chain.first, call.cause))
     chain.reason = call.cause.reason;
   return chain;
@@ -57,6 +59,7 @@ export function startChain(judging: JudgingCall, lane: Lane, failure: Failure, s
     routes: [],
     first: route,
     reason,
+    askedMs: call.startMs,
     retryFromMs: retryFrom(call, endMs),
     closedMs: undefined,
     last: lastOf(call, failure, true),
@@ -64,8 +67,12 @@ export function startChain(judging: JudgingCall, lane: Lane, failure: Failure, s
     turnOver: false,
     exhaustingMs: undefined,
     side,
+    shared: call.session === undefined && call.parentless !== undefined,
   };
-  session.chains = [...(session.chains ?? []), chain].slice(-MAX_CHAINS);
+  const chains = [...(session.chains ?? []), chain];
+  // The oldest that is running out is kept, or a user's quick retries would push out each one before it is reported.
+  if (chains.length > MAX_CHAINS) chains.splice(isRunningOut(chains[0]) ? 1 : 0, 1);
+  session.chains = chains;
   return chain;
 }
 
@@ -75,12 +82,17 @@ export function extendChain(chain: Chain, call: Call, failure: Failure): void {
   const isRetry = !route || !previous || sameRoute(previous, route);
   chain.last = lastOf(call, failure, !inTurnOf(chain, call) || (isRetry && chain.last.lone));
   chain.state = aborted ? 'aborted' : 'failed';
-  chain.turnOver = false;
+  // One request's failure must not keep another's retry from the chain.
+  chain.turnOver &&= chain.shared;
   chain.retryFromMs = Math.min(chain.retryFromMs, retryFrom(call, endMs));
   if (!route) return;
   chain.routes = [...chain.routes.filter((one) => !sameRoute(one, route)), route].slice(-MAX_ROUTES);
-  if (!chain.first || !sameRoute(chain.first, route)) chain.exhaustingMs ??= endMs;
-  else if (reason !== 'unknown') chain.reason = reason;
+  if (!chain.first || !sameRoute(chain.first, route)) {
+    chain.exhaustingMs ??= endMs;
+    return;
+  }
+  chain.askedMs = call.startMs;
+  if (reason !== 'unknown') chain.reason = reason;
 }
 
 /** Whether asking `route` now starts the chain over, so that its last round ended with no answer. */
@@ -99,13 +111,27 @@ export function hasFailedLong({ exhaustingMs, last }: Chain): boolean {
 
 /** Reports the chain as exhausted, if a stand-in has failed too. It still explains a later answer. */
 export function runOut(judging: Judging, chain: Chain): void {
-  const { exhaustingMs, state, side, first, last } = chain;
-
+  const { first, last } = chain;
+  const isDue = isRunningOut(chain);
   chain.exhaustingMs = undefined;
-  if (exhaustingMs === undefined || state === 'answered' || state === 'aborted' || side || !first) return;
+  if (!isDue || !first || predatesRecovery(judging, chain, first)) return;
   const slot = slotOfFailure(judging, chain, first, false);
   const to = chain.routes.findLast((route) => !sameRoute(route, slot.usual.primary));
   if (to) exhaust(judging, slot, to, last, last.reason);
+}
+
+/** A request that was under way when its primary recovered belongs to the trouble that is over. */
+export function predatesRecovery({ session, nowMs }: Judging, chain: Chain, first: KnownRoute): boolean {
+  const lane = laneOf(session, chain.lane);
+  const order = orderOf({ startMs: chain.askedMs, endMs: chain.last.endMs }, nowMs);
+  const slot = slotOf(session, lane, chain.lane, first);
+  if (slot) return beganBefore(order, slot.usual.recoveredMs);
+  // Another request's answer may have closed the shared chain, so that this one's rest seems to begin at a stand-in.
+  return chain.shared && isNearRecovery(lane, order);
+}
+
+export function isNearRecovery({ usual }: Lane, { startMs }: Order): boolean {
+  return usual.some(({ recoveredMs }) => recoveredMs !== undefined && Math.abs(startMs - recoveredMs) < CHAIN_MS);
 }
 
 /** The retry of a chain whose spans came late may be here already, taken for the first call of a usual route. */
@@ -162,6 +188,10 @@ export function hasTried({ routes, first }: Chain, route: KnownRoute): boolean {
   return (first !== undefined && sameRoute(first, route)) || routes.some((one) => sameRoute(one, route));
 }
 
+function isRunningOut(chain: Chain | undefined): boolean {
+  return chain?.state === 'failed' && chain.exhaustingMs !== undefined;
+}
+
 function retryFrom({ startMs }: Call, endMs: number): number {
   return endMs - Math.max(SLACK_MS, Math.min(LATE_END_MS, (endMs - startMs) / 4));
 }
@@ -171,26 +201,42 @@ function lastOf(call: Call, { reason, endMs }: Failure, lone: boolean): Chain['l
   return { traceId, spanId, sampled, endMs, finishReason, turnId, agent: ownCopy(call.agent), reason, lone };
 }
 
+/** Calls side by side, such as a guardrail and the main model, may fail together. Each has its own retry. */
+function likeliest(chains: readonly Chain[], call: Call, route: KnownRoute | undefined): Chain | undefined {
+  const pauseAfter = ({ last }: Chain): number => Math.abs(call.startMs - last.endMs);
+  const nearestLast = chains.toSorted((a, b) => pauseAfter(b) - pauseAfter(a));
+  return (
+    nearestLast.findLast((chain) => route && hasTried(chain, route)) ??
+    nearestLast.findLast(({ first }) => !route || !first || !isSmallerThan(first, route)) ??
+    nearestLast.at(-1)
+  );
+}
+
 /** Whether the call comes at a time and place to be a retry of the chain's failures. */
 function mayFollow(call: Call, chain: Chain): boolean {
   const { state, last, retryFromMs, closedMs = Number.POSITIVE_INFINITY } = chain;
   if (call.startMs < retryFromMs || call.startMs >= closedMs || !sameWork(chain.lane, call)) return false;
   const pauseMs = call.startMs - last.endMs;
   const isOwnAgent = call.agent === last.agent || call.agent === chain.lane.agent;
-  if (inTurnOf(chain, call)) {
-    if (state === 'aborted' && pauseMs > AT_ONCE_MS) return false;
-    return isOwnAgent || (pauseMs <= RETRY_MS && call.gaveUp.includes(last.agent));
-  }
+  if (state === 'aborted' && pauseMs > AT_ONCE_MS) return false;
+  if (inTurnOf(chain, call)) return isOwnAgent || (pauseMs <= RETRY_MS && call.gaveUp.includes(last.agent));
   return chain.turnOver && pauseMs <= (isOwnAgent && call.session !== undefined ? CHAIN_MS : RETRY_MS);
 }
 
 /** Whether `route` would have been asked now even if nothing had failed, as a main model is after its router. */
-function isInOwnPlace({ session, lane, call, earlier }: JudgingCall, chain: Chain, route: KnownRoute): boolean {
+function isInOwnPlace(judging: JudgingCall, chain: Chain, route: KnownRoute): boolean {
+  const { session, lane, call, earlier, nowMs } = judging;
   const { first } = chain;
   const slot = slotOf(session, lane, call, route);
   const failed = first && slotOf(session, laneOf(session, chain.lane), chain.lane, first)?.usual;
   if (!first || call.oneLoop || (failed && slot?.usual === failed)) return false;
-  const before = earlier.findLast((one) => answeredOn(one, route) && one.startMs < chain.retryFromMs);
+  // An answer from before the failed route's recovery was given in its place.
+  const before = earlier.findLast(
+    (one) =>
+      answeredOn(one, route) &&
+      one.startMs < chain.retryFromMs &&
+      !beganBefore(orderOf(one, nowMs), failed?.recoveredMs),
+  );
   const { firstMs = 0, answer, everyTurn = false } = slot?.usual ?? {};
   const isStale = call.session === undefined && call.startMs - (answer?.endMs ?? firstMs) > SHARED_USUAL_MS;
   if (!before && (!slot || isSince(slot.usual, chain) || isStale)) return false;

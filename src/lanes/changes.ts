@@ -41,12 +41,13 @@ export function replace(
 }
 
 /** The stand-in answered once more. */
-export function stay({ changes }: Judging, { lane, usual }: Slot, route: KnownRoute, about: Call): void {
+export function stay({ changes, nowMs }: Judging, { lane, usual }: Slot, route: KnownRoute, about: Call): void {
   const { standIn, primary } = usual;
   if (!standIn) return;
   standIn.route = betterKnown(standIn.route, route);
   usual.exhausted = undefined;
   const { kind, from, reason } = standIn;
+  if (kind === 'switch') standIn.answer = latest(standIn.answer, about, orderOf(about, nowMs));
   changes.push({ type: 'still', kind, lane, from, to: route, primary, reason, about });
 }
 
@@ -77,20 +78,14 @@ export function primaryAnswered(judging: Judging, slot: Slot, route: KnownRoute,
 }
 
 export function noteAnswer(usual: Usual, call: Call, order: Order): void {
-  const { traceId, spanId, sampled } = call;
-  const { answer } = usual;
   usual.firstMs ??= call.startMs;
   usual.finishes ||= call.finishReason !== undefined && !asksForTool(call);
-  if (!answer) {
-    usual.answer = { traceId, spanId, sampled, startMs: order.startMs, endMs: order.endMs };
-  } else if (!beganBefore(order, answer.startMs)) {
-    // Edited in place, since nearly every call comes through here.
-    answer.traceId = traceId;
-    answer.spanId = spanId;
-    answer.sampled = sampled;
-    answer.startMs = order.startMs;
-    answer.endMs = order.endMs;
-  }
+  usual.answer = latest(usual.answer, call, order);
+}
+
+function latest(answer: AnswerNote | undefined, { traceId, spanId, sampled }: Call, order: Order): AnswerNote {
+  if (answer && beganBefore(order, answer.startMs)) return answer;
+  return { traceId, spanId, sampled, startMs: order.startMs, endMs: order.endMs };
 }
 
 /** Trouble whose spans came late may be over already: the primary's later answer got here first. */

@@ -62,6 +62,7 @@ function chainOf({ failure, pending, current, agent }: Format1Lane, lane: Chain[
     routes: exhausting ? [first, exhausting.route] : [first],
     first,
     reason: failure.reason,
+    askedMs: failure.lastEndMs,
     retryFromMs: failure.firstEndMs,
     closedMs: undefined,
     last: { traceId, spanId, sampled, endMs: failure.lastEndMs, turnId: '', agent, reason, lone: true },
@@ -69,5 +70,6 @@ function chainOf({ failure, pending, current, agent }: Format1Lane, lane: Chain[
     turnOver: true,
     exhaustingMs: exhausting && failure.lastEndMs,
     side: false,
+    shared: false,
   };
 }

@@ -1,5 +1,5 @@
 import { type CallRoutes, changedBehindAlias, type KnownRoute, sameRoute } from '../routes/routes.ts';
-import { chainBefore, isSince, runOut, slotOfFailure, startsOver } from './chains.ts';
+import { chainBefore, isSince, predatesRecovery, runOut, slotOfFailure, startsOver } from './chains.ts';
 import { primaryAnswered, replace, stay } from './changes.ts';
 import { isExpected } from './declared.ts';
 import type { JudgingCall, Ruling } from './judging.ts';
@@ -27,12 +27,14 @@ export function judgeAnswer(judging: JudgingCall, { asked, answered }: CallRoute
 }
 
 function judgeAfterFailure(judging: JudgingCall, chain: Chain, route: KnownRoute): Ruling | undefined {
-  const { call, lane, earlier } = judging;
+  const { session, call, lane, earlier } = judging;
   const { first } = chain;
   if (startsOver(chain, call, route)) runOut(judging, chain);
   chain.state = 'answered';
   chain.closedMs = call.startMs;
   if (!first || sameRoute(first, route)) return undefined;
+  if (!slotOf(session, lane, call, route) && predatesRecovery(judging, chain, first))
+    return { why: 'it answered after a failure from before the recovery' };
 
   lane.usual = lane.usual.filter((one) => !isSince(one, chain) || !isPrimaryOf(one, route));
   const main = call.oneLoop ? mainOf(lane.usual) : undefined;
@@ -48,7 +50,8 @@ function judgeAfterFailure(judging: JudgingCall, chain: Chain, route: KnownRoute
   if (wasPicked && !lane.chosen) {
     usual.former ??= usual.primary;
     usual.primary = isStandInOf(usual, first) ? currentOf(usual) : first;
-    usual.standIn = usual.answer = undefined;
+    usual.answer = usual.standIn?.answer;
+    usual.standIn = undefined;
   }
 
   replace(judging, slot, 'failover', route, call, chain.reason);

@@ -14,7 +14,16 @@ import {
 import { isExpected } from './declared.ts';
 import type { JudgingCall, Ruling } from './judging.ts';
 import { addUsual, type Chain, type Lane, laneOf, lastAnswerMs, type SessionRecord, sameWork } from './record.ts';
-import { answeredOn, asksForTool, currentOf, isFirstTurn, isPrimaryOf, isSmall, mainOf, slotOf } from './usual.ts';
+import {
+  answeredOn,
+  asksForTool,
+  currentOf,
+  isFirstTurn,
+  isPrimaryOf,
+  isSmallerThan,
+  mainOf,
+  slotOf,
+} from './usual.ts';
 
 /** Adds a failed or aborted attempt to the chain that it belongs to, or starts one. */
 export function judgeFailure(judging: JudgingCall, failure: Failure): Ruling {
@@ -31,7 +40,7 @@ export function judgeFailure(judging: JudgingCall, failure: Failure): Ruling {
   if (hasFailedLong(chain)) runOut(judging, chain);
 
   if (failure.aborted) return { why: 'the caller aborted it' };
-  if (chain.side) return { why: 'it failed, as a side call', isSideCall: true };
+  if (chain.side && chain.exhaustingMs === undefined) return { why: 'it failed, as a side call', isSideCall: true };
   if (!route || !chain.first) return { why: 'it failed, on a route that its span does not name' };
   const lane = laneOf(session, chain.lane);
   const primary =
@@ -78,9 +87,9 @@ function isSideCall({ call, lane, earlier }: JudgingCall, route: KnownRoute, eve
   const answer = earlier.findLast(({ outcome }) => outcome === 'answered');
   if (!answer?.routes || call.oneLoop || everyTurn || asksForTool(answer) || answeredOn(answer, route)) return false;
   // After a router's answer, it is the main model that is due.
-  if (isSmall(answer.routes.answered) && !isSmall(route)) return false;
+  if (isSmallerThan(answer.routes.answered, route)) return false;
   const isDue = lane.usual.some((one) => one.everyTurn && !earlier.some((other) => answeredOn(other, currentOf(one))));
-  return !isDue && (isSmall(route) || !isFirstTurn(lane, earlier));
+  return !isDue && (isSmallerThan(route, answer.routes.answered) || !isFirstTurn(lane, earlier));
 }
 
 /** The primary for which `route` failed in an earlier turn. An app may go straight to it the next time. */

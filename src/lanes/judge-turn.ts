@@ -2,7 +2,7 @@ import type { Call, TurnEnd } from '../assemble/call.ts';
 import { SLACK_MS } from '../common/clock-slack.ts';
 import type { LaneSettings } from '../model/settings.ts';
 import { type KnownRoute, sameRoute } from '../routes/routes.ts';
-import { dropChain, findEarlyRetry, inTurnOf, runOut } from './chains.ts';
+import { dropChain, findEarlyRetry, inTurnOf, isNearRecovery, runOut } from './chains.ts';
 import { noteAnswer, replace } from './changes.ts';
 import { isExpected } from './declared.ts';
 import type { Change, Judging } from './judging.ts';
@@ -82,9 +82,19 @@ function endChains(judging: Judging, calls: readonly Call[], cause: TurnEnd['cau
       supplyHiddenFailure(judging, chain, calls);
       runOut(judging, chain);
     }
-    if (chain.state === 'aborted' || chain.side || chain.closedMs !== undefined) dropChain(judging, chain);
-    else chain.turnOver = true;
+    if (leavesUnanswered(chain, calls)) chain.turnOver = true;
+    else dropChain(judging, chain);
   }
+}
+
+/** Whether the chain's turn ended for want of an answer, so that a call of another turn may be its retry. */
+function leavesUnanswered({ state, side, closedMs, first }: Chain, calls: readonly Call[]): boolean {
+  if (side || closedMs !== undefined) return false;
+  // With no span of the app's around it, even the retry after a timeout is another trace.
+  if (state === 'aborted') return calls.at(-1)?.parentless !== undefined;
+  const isMainAnswer = (call: Call): boolean =>
+    !!first && !!call.routes && call.outcome === 'answered' && isSmallerThan(first, call.routes.answered);
+  return !calls.some((call) => isMainAnswer(call) && !asksForTool(call));
 }
 
 /**
@@ -115,14 +125,14 @@ function judgeRoutes(turn: LaneTurn): void {
   let missing = lane.usual.filter((usual) => isRelated && usual.everyTurn && !lastAnswerOf(calls, usual));
   missing = missing.filter((usual) => !mergeIntoPicked(turn, usual));
   if (!calls.some(({ outcome }) => outcome === 'answered')) return;
-  const newcomers = newcomersOf(turn);
-
-  for (const newcomer of newcomers.toSorted(
+  const newcomers = newcomersOf(turn).sort(
     (a, b) => Number(isSmall(a.route)) - Number(isSmall(b.route)) || b.last.endMs - a.last.endMs,
-  )) {
+  );
+
+  for (const [index, newcomer] of newcomers.entries()) {
     const { route, first, last } = newcomer;
     const replaced =
-      leftUnfinished(turn, newcomer) ?? mainOf(missing.filter((usual) => mayReplace(turn, route, usual)));
+      leftUnfinished(turn, newcomer) ?? missingInPlaceOf(turn, newcomer, missing, newcomers.length - index - 1);
     missing = missing.filter((usual) => usual !== replaced);
     if (!replaced) {
       noteAnswer(addUsual(lane, route, first.startMs, isFirst && isRelated), last, orderOf(last, nowMs));
@@ -142,12 +152,11 @@ function newcomersOf({ session, settings, nowMs, lane, calls }: LaneTurn): Newco
   for (const call of calls) {
     const route = call.routes?.answered;
     if (!route || call.outcome !== 'answered' || route !== call.routes.asked || call.oneLoop) continue;
-    if (
-      slotOf(session, lane, call, route) ||
-      isExpected(settings, route) ||
-      mayHaveStoodIn(session, orderOf(call, nowMs))
-    )
-      continue;
+    if (slotOf(session, lane, call, route) || isExpected(settings, route)) continue;
+    const failed = calls.findLast(({ outcome, startMs }) => outcome !== 'answered' && startMs <= call.startMs);
+    if (mayHaveStoodIn(session, orderOf(failed ?? call, nowMs))) continue;
+    // Among unrelated requests, a stand-in that was taken for usual would hide the next failover to it.
+    if (isUnrelated(call) && (lane.usual.some(isTroubled) || isNearRecovery(lane, orderOf(call, nowMs)))) continue;
     const known = newcomers.find((one) => sameRoute(one.route, route));
     if (known) known.last = call;
     else newcomers.push({ route, first: call, last: call });
@@ -166,18 +175,43 @@ function leftUnfinished({ lane, calls, isFirst }: LaneTurn, { route, first, last
     return undefined;
   return lane.usual.findLast((usual) => {
     const answer = lastAnswerOf(calls, usual);
-    if (!answer || answer.endMs > first.startMs + SLACK_MS || isSmallerThan(currentOf(usual), route)) return false;
-    // Some agents give every answer through a tool. A title may follow that.
-    if (asksForTool(answer)) return usual.finishes || (isFirst && !isSmallerThan(route, currentOf(usual)));
+    if (!answer || answer.endMs > first.startMs + SLACK_MS) return false;
+    // A router may give every answer through a tool, and so may an agent whose title follows.
+    if (asksForTool(answer)) return usual.finishes || (isFirst && isSmall(route) === isSmall(currentOf(usual)));
     const brokeOff = answer.finishReason === undefined && answer.usage === undefined;
     return brokeOff && usual.finishes && last.finishReason !== undefined;
   });
 }
 
-function mayReplace({ lane, calls }: LaneTurn, route: KnownRoute, missing: Usual): boolean {
-  const current = currentOf(missing);
-  if (isSmall(current) === isSmall(route)) return !isOnlySideCall(lane, calls, missing);
-  return !wasAsked(calls, missing) && !isOnlySideCall(lane, calls, missing);
+/** The missing route that the newcomer most likely stands in for. `others` are the newcomers still to be placed. */
+function missingInPlaceOf(turn: LaneTurn, newcomer: Newcomer, missing: Usual[], others: number): Usual | undefined {
+  const candidates = missing.filter((usual) => mayReplace(turn, newcomer, usual));
+  candidates.sort((a, b) => (a.firstMs ?? 0) - (b.firstMs ?? 0));
+  const large = candidates.filter(({ primary }) => !isSmall(primary));
+  // Where more are missing than are new, the last ones are what follows an answer only now and then, such as a title.
+  return (large.length > 0 ? large : candidates).slice(0, others + 1).at(-1);
+}
+
+function mayReplace(turn: LaneTurn, newcomer: Newcomer, missing: Usual): boolean {
+  const { lane, calls, isFirst } = turn;
+  if (isOnlySideCall(lane, calls, missing) || !keepsOrder(turn, newcomer, missing)) return false;
+  const asked = calls.findLast((call) => asks(call, missing));
+  if (!asked) return true;
+  // The missing route was asked in vain. A call before it is not in its place, and one beside it may be a guardrail.
+  const { route, first, last } = newcomer;
+  const isAfter = isFirst ? first.startMs >= asked.endMs - SLACK_MS : last.endMs > asked.startMs + SLACK_MS;
+  return isAfter && isSmall(currentOf(missing)) === isSmall(route);
+}
+
+/** A call before the main model's, such as a summariser's, is not in the place of one that came after it, and the reverse. */
+function keepsOrder({ lane, calls }: LaneTurn, { first, last }: Newcomer, missing: Usual): boolean {
+  return lane.usual.every((other) => {
+    const own = other !== missing && other.everyTurn ? calls.filter((call) => asks(call, other)) : [];
+    if (own.length === 0 || missing.firstMs === undefined) return true;
+    return (other.firstMs ?? 0) < missing.firstMs
+      ? own.some(({ startMs }) => startMs < last.endMs - SLACK_MS)
+      : own.some(({ endMs }) => endMs > first.startMs + SLACK_MS);
+  });
 }
 
 /** A small model that one turn has used beside a larger one, which goes on answering, wrote the session's title. */
@@ -202,5 +236,9 @@ function lastAnswerOf(calls: readonly Call[], { primary, standIn }: Usual): Call
 }
 
 function wasAsked(calls: readonly Call[], usual: Usual): boolean {
-  return calls.some(({ routes }) => routes && (isPrimaryOf(usual, routes.asked) || isStandInOf(usual, routes.asked)));
+  return calls.some((call) => asks(call, usual));
+}
+
+function asks({ routes }: Call, usual: Usual): boolean {
+  return routes !== undefined && (isPrimaryOf(usual, routes.asked) || isStandInOf(usual, routes.asked));
 }

@@ -64,6 +64,8 @@ export interface StandIn {
   readonly from: KnownRoute;
   readonly reason: FailureReason | undefined;
   readonly sinceMs: number;
+  /** Its latest answer, after a switch. The user may have picked it, and then its failure makes it the primary. */
+  answer?: AnswerNote;
 }
 
 /** What a finding tells of the call that caused it. */
@@ -79,6 +81,8 @@ export interface Chain {
   first: KnownRoute | undefined;
   /** Why `first` failed. */
   reason: FailureReason;
+  /** When `first` was last asked. */
+  askedMs: number;
   /** A call that starts from this time on may be a retry. */
   retryFromMs: number;
   /** A call that starts from this time on is not: the app had gone on by then. */
@@ -98,6 +102,8 @@ export interface Chain {
   exhaustingMs: number | undefined;
   /** The first failure was of a side call, after the turn had its answer. */
   readonly side: boolean;
+  /** Its calls have no session and no span of the app's around them, so it holds many requests' at once. */
+  readonly shared: boolean;
 }
 
 /** Beyond these, the one longest without an answer is forgotten. */

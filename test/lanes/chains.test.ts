@@ -1,4 +1,4 @@
-import { ROOT_CONTEXT, trace } from '@opentelemetry/api';
+import { ROOT_CONTEXT, SpanStatusCode, trace } from '@opentelemetry/api';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { startApp } from '../support/app.ts';
 
@@ -137,6 +137,93 @@ describe.each([
     app.call(GPT, { parent, session: 's1' });
     expect(app.told()).toEqual([EXHAUSTED, 'recovery claude-sonnet-4-5>gpt-4o']);
   });
+});
+
+test('quick retries below roots that never end do not push out the first one’s exhausted', async () => {
+  const app = startApp();
+  for (let count = 0; count < 32; count++) {
+    const parent = app.start('turn', { 'session.id': 's1' });
+    for (const route of [GPT, CLAUDE]) app.call(route, { parent, fails: 503 });
+    await vi.advanceTimersByTimeAsync(4_000);
+  }
+  expect(app.told()).toEqual([EXHAUSTED]);
+});
+
+test.each([
+  [0, FAILOVER],
+  [10_000, 'switch gpt-4o>claude-sonnet-4-5'],
+])('with no span around them, another route %i ms after an abort is a %s', (pauseMs, finding) => {
+  const app = startApp();
+  app.call(GPT, { session: 's1' });
+  app.call(GPT, { session: 's1', fails: 'The operation was aborted' });
+  app.tick(pauseMs);
+  app.call(CLAUDE, { session: 's1' });
+  expect(app.told()).toEqual([finding]);
+});
+
+test.each([
+  ['answers', undefined],
+  ['fails', 529],
+])('a request that was under way at the recovery is no news when its fallback %s', (_, fails) => {
+  const app = startApp();
+  app.turn('s1', [GPT, { fails: 504 }], CLAUDE);
+  const parent = app.start('turn', { 'session.id': 's1' });
+  const slow = app.startCall(GPT, { parent });
+  app.tick(20_000);
+  app.turn('s1', GPT);
+  app.end(slow, { fails: 504 });
+  app.call(CLAUDE, { parent, fails });
+  app.end(parent);
+  expect(app.told()).toEqual([FAILOVER, 'recovery claude-sonnet-4-5>gpt-4o']);
+});
+
+describe('among sessionless requests to one agent', () => {
+  function ask(app, route, fails) {
+    const parent = app.start('invoke_agent', { 'gen_ai.operation.name': 'invoke_agent', 'gen_ai.agent.name': 'main' });
+    app.call(route, { parent, fails });
+    return parent;
+  }
+
+  test('one’s fallback is found while another is still retrying the primary', () => {
+    const app = startApp();
+    app.end(ask(app, GPT, 429), { fails: 429 });
+    ask(app, GPT, 429);
+    app.end(ask(app, CLAUDE));
+    expect(app.told()).toEqual([FAILOVER]);
+  });
+
+  test('a fallback’s answer just after the recovery does not hide the next failover', () => {
+    const app = startApp();
+    for (const [route, fails] of [[GPT, 429], [CLAUDE], [GPT], [CLAUDE], [GPT, 429], [CLAUDE]])
+      app.end(ask(app, route, fails), { fails });
+    expect(app.told()).toEqual([FAILOVER, 'recovery claude-sonnet-4-5>gpt-4o', FAILOVER]);
+  });
+});
+
+test('a sessionless request that goes on down its chain after the recovery starts no trouble of its own', () => {
+  const app = startApp();
+  for (const [route, fails] of [[GPT, 503], [CLAUDE, 503], [GEMINI], [GPT], [CLAUDE, 503], [GEMINI]])
+    app.call(route, { fails });
+  expect(app.told()).toEqual(['failover gpt-4o>gemini-2.5-pro', 'recovery gemini-2.5-pro>gpt-4o']);
+});
+
+test('a picked model’s failover whose spans come after its next answer is told with its recovery', () => {
+  const app = startApp();
+  app.turn('s1', GPT);
+  app.turn('s1', GEMINI);
+  const parent = app.start('turn', { 'session.id': 's1' });
+  const failed = app.startCall(GEMINI, { parent });
+  app.tick(100);
+  const retry = app.startCall(CLAUDE, { parent });
+  const endMs = +app.tick(100);
+  app.tick(100);
+  app.turn('s1', GEMINI);
+  failed.setStatus({ code: SpanStatusCode.ERROR }).end(new Date(endMs - 100));
+  retry.end(new Date(endMs));
+  expect(app.told().slice(1)).toEqual([
+    'failover gemini-2.5-pro>claude-sonnet-4-5',
+    'recovery claude-sonnet-4-5>gemini-2.5-pro',
+  ]);
 });
 
 test('an app that goes round its chain again at once, and gets an answer, is not exhausted', () => {

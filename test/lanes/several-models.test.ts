@@ -38,6 +38,14 @@ describe('a healthy turn with several models is no finding', () => {
     ['a router in the first turn only', [[FLASH, GPT], [GPT], [FLASH, GPT]]],
     ['a summariser now and then', [[GPT], [CLAUDE, GPT], [GPT], [GPT, CLAUDE]]],
     ['a title, and later a summariser', [[GPT, MINI], [GPT, FLASH], [GPT]]],
+    [
+      'a title, and later a summariser of the main model’s size',
+      [
+        [GPT, GEMINI],
+        [CLAUDE, GPT],
+      ],
+    ],
+    ['a summariser before a main model that fails', [[GPT], [CLAUDE, failing(GPT)], [GPT]]],
     ['a title after an answer that was given through a tool', [[wantsTool(GPT), MINI], [wantsTool(GPT)]]],
     ['a subtask in the middle of a tool loop', [[GPT], [wantsTool(GPT), CLAUDE, GPT]]],
     [
@@ -108,6 +116,62 @@ test('the model that writes the titles may be the fallback', () => {
 
 test('a new route that finishes another’s tool loop is a switch', () => {
   expect(told([[GPT], [wantsTool(GPT), CLAUDE]])).toEqual(['switch gpt-4o>claude-sonnet-4-5']);
+});
+
+test('a small model’s tool loop may be finished by a large one, once it is known not to be a router', () => {
+  expect(told([[wantsTool(MINI), CLAUDE]])).toEqual([]);
+  expect(told([[MINI], [wantsTool(MINI), CLAUDE]])).toEqual(['switch gpt-4o-mini>claude-sonnet-4-5']);
+});
+
+test('a primary that recovers within a tool loop may fail over again', () => {
+  expect(told([[failing(GPT), wantsTool(CLAUDE), wantsTool(GPT), failing(GPT), CLAUDE]])).toEqual([
+    'failover gpt-4o>claude-sonnet-4-5',
+    'recovery claude-sonnet-4-5>gpt-4o',
+    'failover gpt-4o>claude-sonnet-4-5',
+  ]);
+});
+
+test('a switch in the second turn is from the main model, and not from the one that wrote the title', () => {
+  expect(told([[MINI, FLASH], [CLAUDE]])).toEqual(['switch gpt-4o-mini>claude-sonnet-4-5']);
+});
+
+test('a check that failed after the answer does not explain the next turn', () => {
+  expect(
+    told([
+      [GPT, MINI],
+      [GPT, failing(MINI)],
+      [CLAUDE, MINI],
+    ]),
+  ).toEqual(['switch gpt-4o>claude-sonnet-4-5']);
+});
+
+test.each([GPT, 'openai/gpt-4.1-nano'])('a small main model and its fallback are exhausted behind %s', (router) => {
+  expect(told([[router, failing(MINI), failing(FLASH)]])).toEqual(['exhausted gpt-4o-mini>gemini-2.5-flash']);
+});
+
+describe('a guardrail that runs beside the main model', () => {
+  /** Both start together, and end in the order given. */
+  function play(endings, ...afterwards) {
+    const app = startApp();
+    const parent = app.start('turn', { 'session.id': 's1' });
+    const spans = endings.map(([route]) => app.startCall(route, { parent }));
+    for (const [index, [, options]] of endings.entries()) app.end(spans[index], options);
+    for (const route of afterwards) app.call(route, { parent });
+    app.end(parent);
+    return app.told();
+  }
+
+  test('does not take the main model’s fallback for its own when both fail', () => {
+    expect(play([failing(GPT), failing(MINI)], CLAUDE)).toEqual(['failover gpt-4o>claude-sonnet-4-5']);
+  });
+
+  test('does not replace the main model by its own retry when both fail', () => {
+    expect(play([failing(MINI), failing(GPT)], MINI, GPT)).toEqual([]);
+  });
+
+  test('does not replace a main model that fails', () => {
+    expect(play([failing(MINI), [FLASH]])).toEqual([]);
+  });
 });
 
 test('a model that the user picked fails over from itself, and it or the first one may recover', () => {
