@@ -32,7 +32,9 @@ export function judgeCall(
   if (session.chains && ruling.standsInFor && call.outcome === 'answered' && call.session !== undefined) {
     for (const chain of session.chains) if (chain.state === 'answered') dropChain(judging, chain);
   }
-  return { ...ruling, changes: judging.changes, needsTurnEnd: !isPlain(lane, ruling) || call.outcome !== 'answered' };
+  const needsTurnEnd = !isPlain(lane, ruling) || call.outcome !== 'answered';
+  const { why, standsInFor, isSideCall } = ruling;
+  return { why, standsInFor, isSideCall, changes: judging.changes, needsTurnEnd };
 }
 
 function judge(judging: JudgingCall): Ruling {

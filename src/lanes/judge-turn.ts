@@ -57,6 +57,7 @@ export function judgeTurn(
     const lane = calls.findIndex((other) => sameLane(other, call)) === index && findLane(session, call);
     if (!lane) continue;
     const own = calls.filter((other) => sameLane(other, call));
+    if (isRoutine(lane, own)) continue;
     // The primary that the user named for the whole app was asked, by another agent. This one has a model of its own.
     lane.usual = lane.usual.filter(
       ({ firstMs, primary, standIn }) =>
@@ -64,9 +65,27 @@ export function judgeTurn(
         standIn ||
         !calls.some((other) => other.routes && sameRoute(other.routes.asked, primary)),
     );
-    judgeRoutes({ ...judging, lane, calls: own, isFirst: isFirstTurn(lane, own) });
+    judgeRoutes({
+      session,
+      settings,
+      nowMs,
+      changes: judging.changes,
+      lane,
+      calls: own,
+      isFirst: isFirstTurn(lane, own),
+    });
   }
   return judging.changes;
+}
+
+/** Nearly every turn with several models: the usual ones answered, and no other. It is cheap to see, and shows nothing. */
+function isRoutine({ usual }: Lane, calls: readonly Call[]): boolean {
+  const isOn = ({ outcome, routes }: Call, { primary }: Usual): boolean =>
+    outcome === 'answered' && routes?.answered === primary;
+  return (
+    calls.every((call) => usual.some((one) => isOn(call, one))) &&
+    usual.every((one) => !one.everyTurn || calls.some((call) => isOn(call, one)))
+  );
 }
 
 function endChains(judging: Judging, calls: readonly Call[], cause: TurnEnd['cause']): void {

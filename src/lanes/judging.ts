@@ -40,8 +40,8 @@ export interface Ruling {
   /** For the debug log. */
   readonly why: string;
   /** The primary in whose place the call was made. */
-  readonly standsInFor?: KnownRoute;
-  readonly isSideCall?: boolean;
+  readonly standsInFor?: KnownRoute | undefined;
+  readonly isSideCall?: boolean | undefined;
   /** It answered on a route that the lane has not used before. */
   readonly isNew?: boolean;
 }
