@@ -1,5 +1,5 @@
 import { modelLabel } from '../common/model-label.ts';
-import type { FailureReason, Finding, Route } from '../model/finding.ts';
+import type { FailureReason, FallbackFinding, Finding, Route } from '../model/finding.ts';
 import type { Incident, IncidentState } from '../model/incident.ts';
 import type { Metric } from '../model/metric.ts';
 import type { AlertResult } from '../model/settings.ts';
@@ -8,6 +8,7 @@ import { type Labels, type Point, SeriesSet } from './series.ts';
 
 /** Routes past this many are counted all the same, but find their series the slow way. */
 const MAX_REMEMBERED_ROUTES = 2000;
+const MAX_RECENT_FINDINGS = 64;
 const UNKNOWN_ROUTE: Route = { provider: 'unknown', model: 'unknown' };
 
 const REASONS = `rate_limit overloaded server_error auth billing timeout network not_found content_filter context_length
@@ -49,6 +50,8 @@ export class Tally {
   /** By service, environment and route key. Nested, so that finding one builds no string. */
   readonly #routes = new Map<string, Map<string | undefined, Map<string | undefined, RouteSeries>>>();
   #rememberedRoutes = 0;
+  /** The newest first. An outage makes the same few findings over and over, and labels are slow to build. */
+  readonly #recentFindings: { readonly finding: FallbackFinding; readonly point: Point }[] = [];
   #readAtMs = Date.now();
 
   outcome(call: CallOutcome): void {
@@ -66,8 +69,7 @@ export class Tally {
       const { disposition, outcome } = finding;
       this.#questions.point({ disposition, outcome }, { service, environment }).value++;
     } else {
-      const { kind, reason, from, to } = finding;
-      this.#findings.point({ kind, reason }, moveNames(finding, from, to)).value++;
+      this.#findingPoint(finding).value++;
     }
   }
 
@@ -93,6 +95,16 @@ export class Tally {
       gauge('last_call_timestamp_seconds', 'Unix time of the last model call seen', this.#lastCallTimes.points()),
       gauge('sessions', 'Sessions in memory', single(trackedSessions)),
     ];
+  }
+
+  #findingPoint(finding: FallbackFinding): Point {
+    const recent = this.#recentFindings;
+    for (const known of recent) if (haveOneSeries(known.finding, finding)) return known.point;
+    const { kind, reason, from, to } = finding;
+    const point = this.#findings.point({ kind, reason }, moveNames(finding, from, to));
+    // A copy, as the app's `onFinding` gets the same object.
+    if (recent.unshift({ finding: structuredClone(finding), point }) > MAX_RECENT_FINDINGS) recent.pop();
+    return point;
   }
 
   #addRoute({ service, environment, on }: CallOutcome): RouteSeries {
@@ -152,6 +164,15 @@ export class Tally {
 }
 
 type Owner = Pick<CallOutcome, 'service' | 'environment'>;
+
+function haveOneSeries(a: FallbackFinding, b: FallbackFinding): boolean {
+  const isSamePlace = a.service === b.service && a.environment === b.environment;
+  return isSamePlace && a.kind === b.kind && a.reason === b.reason && isSame(a.from, b.from) && isSame(a.to, b.to);
+}
+
+function isSame(a: Route, b: Route): boolean {
+  return a.model === b.model && a.provider === b.provider;
+}
 
 function routeNames({ service, environment }: Owner, route: Route): Labels {
   return { service, environment, provider: route.provider, model: modelLabel(route) };

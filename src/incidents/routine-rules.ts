@@ -117,12 +117,15 @@ export function noteAnswers(
   now: number,
 ): Notice[] {
   forget(switches, MAX_WATCHED, now - FORGET_MS);
-  return switches.services.flatMap((switching) => {
+  const mended = new Set<Switching>();
+  const notices = switches.services.flatMap((switching) => {
     const { service, environment, routes, noticedAt } = switching;
     const answers = routes.map(({ key }) => answersOf(switching, key));
     const all = answers.reduce((sum, count) => sum + count, 0);
     return routes.flatMap((route, index): Notice[] => {
       const [own = 0, wasStopped] = [answers[index], route.stopped];
+      if (own > 0 && wasOutage(route, now) && routes.every((other) => other === route || other.left < FULL_ALERTS))
+        mended.add(switching);
       follow(route, own, all - own, routes.length, now);
       // Until a switch has been held back, each one alerts in full.
       if (route.stopped === wasStopped || noticedAt === undefined) return [];
@@ -131,6 +134,15 @@ export function noteAnswers(
       return [{ topic, service, environment, from: route.label, to, lastedMs: now - route.runSinceAt }];
     });
   });
+  // Those switches say nothing of the service's normal work, and the next such outage must be told as soon as this one.
+  switches.services = switches.services.filter((switching) => !mended.has(switching));
+  return notices;
+}
+
+/** Sessions left the route, it never answered amid their switches, and it has been silent since while others answered. */
+function wasOutage({ left, sinceAt, answeredAt, run, runSinceAt }: Watched, now: number): boolean {
+  const answeredAmidSwitches = answeredAt - sinceAt >= SHORTEST_SILENCE_MS;
+  return left === FULL_ALERTS && !answeredAmidSwitches && run >= MARGIN && now - runSinceAt >= SHORTEST_SILENCE_MS;
 }
 
 function follow(route: Watched, own: number, others: number, routeCount: number, now: number): void {

@@ -1,7 +1,7 @@
 import type { Log } from '../model/log.ts';
 import type { AlertSettings } from '../model/settings.ts';
 import type { CallOutcome, FallbackSignal, KeyedRoute } from '../model/signal.ts';
-import type { State, Table } from '../model/state.ts';
+import type { State } from '../model/state.ts';
 import { wasRelievedBy } from './assess.ts';
 import { digest } from './digest.ts';
 import { MAX_ROUTES, type Meter, Meters } from './meters.ts';
@@ -12,8 +12,10 @@ import { type Notice, switchesSpec } from './routine-rules.ts';
 import type { RouteEvent } from './rules.ts';
 import type { Snapshot } from './snapshot.ts';
 import { traceRef } from './subject.ts';
-import { type Admission, admit, LEFT_OUT, markCounted, type Throttle } from './throttle.ts';
+import { type Admission, admit, LEFT_OUT, markCounted, type Throttles } from './throttle.ts';
 import type { Clock } from './time.ts';
+
+const MAX_LANE_KEYS = 256;
 
 /** What became of one signal. */
 export type Fate =
@@ -29,7 +31,7 @@ export interface TrackerEvents extends IncidentEvents {
 export interface TrackerParts {
   readonly settings: AlertSettings;
   readonly state: State;
-  readonly throttles: Table<Throttle>;
+  readonly throttles: Throttles;
   /** Names who hears of these incidents. Apps that share a store but alert elsewhere keep their incidents apart. */
   readonly audience: { readonly key: string; readonly keyInFormat1: string };
   readonly clock: Clock;
@@ -43,6 +45,7 @@ export class Tracker {
   readonly #parts: TrackerParts;
   readonly #meters: Meters;
   readonly #routine: Routine;
+  readonly #laneKeys = new Map<string, string>();
 
   constructor(parts: TrackerParts) {
     const { state, audience, clock, log, events } = parts;
@@ -90,7 +93,7 @@ export class Tracker {
       return;
     }
     const at = clock.now();
-    const request = { type, kind, lane: digest(signal.lane), at, wanted: settings.alertOn.has(kind) };
+    const request = { type, kind, lane: this.#laneKey(signal.lane), at, wanted: settings.alertOn.has(kind) };
     throttles.update(
       signal.sessionKey,
       (throttle) => ({
@@ -119,6 +122,14 @@ export class Tracker {
   sync(closing: boolean): void {
     this.#routine.sync();
     this.incidents.review(closing);
+  }
+
+  /** Sessions' lanes have a few names between them, so their throttles can share the strings. */
+  #laneKey(lane: string): string {
+    if (this.#laneKeys.size > MAX_LANE_KEYS) this.#laneKeys.clear();
+    const key = this.#laneKeys.get(lane) ?? digest(lane);
+    this.#laneKeys.set(lane, key);
+    return key;
   }
 
   /** The meter that is about to get an answer. */

@@ -1,7 +1,7 @@
 import { questionTopic } from '../common/question-topic.ts';
 import { messageOf } from '../common/text.ts';
 import { within } from '../common/within.ts';
-import { admitQuestion, LEFT_OUT, markCounted, type Throttle, throttleSpec } from '../incidents/throttle.ts';
+import { admitQuestion, LEFT_OUT, markCounted, openThrottles, type Throttles } from '../incidents/throttle.ts';
 import { type Fate, Tracker } from '../incidents/tracker.ts';
 import type { Channel } from '../model/channel.ts';
 import type { IncidentBoard } from '../model/incident.ts';
@@ -32,7 +32,7 @@ export class Alerter implements Signals {
   readonly #parts: AlerterParts;
   readonly #audience: string;
   readonly #tracker: Tracker;
-  readonly #throttles: Table<Throttle>;
+  readonly #throttles: Throttles;
   readonly #groups: Table<Groups>;
   readonly #senders: readonly Sender[];
   readonly #alarm: Alarm;
@@ -46,7 +46,7 @@ export class Alerter implements Signals {
     this.#parts = parts;
     this.#audience = audience.key;
     this.#alarm = new Alarm(log, () => this.#tick());
-    this.#throttles = state.table(throttleSpec(settings, log));
+    this.#throttles = openThrottles(state, settings, log);
     this.#groups = state.table(groupsSpec(audience.keyInFormat1));
 
     const outboxes = state.table(outboxSpec(new Map(audience.outboxes.map((each) => [each.key, each.keyInFormat1]))));

@@ -14,7 +14,7 @@ const LEASE_MS = SEND_TIMEOUT_MS + 7 * SECOND;
 const LONGEST_BACKOFF_MS = 30 * SECOND;
 /** Two replicas' news of one incident may reach the outbox in the wrong order, but not further apart than this. */
 const RACE_MS = 5 * SECOND;
-const MAX_THREADS = 50;
+export const MAX_THREADS = 50;
 
 /** One incident's messages in this channel. */
 interface Thread {
@@ -146,6 +146,11 @@ export function settle(outbox: Outbox, limits: readonly RateLimit[], settlement:
   noteInThread(outbox, claim, result);
   // The destination counted the message no later than this, so its window has ended when ours does.
   outbox.sentAt = [...outbox.sentAt, endedAt].slice(-Math.max(1, ...limits.map(({ messages }) => messages)));
+}
+
+/** The incident that this edit is for has had to make room for others. */
+export function hasLostThread({ threads }: Outbox, edit: Message): boolean {
+  return threads.length >= MAX_THREADS && !threads.some(({ id }) => id === snapshotIn(edit)?.id);
 }
 
 /** The last attempt failed, and the destination named no time to come back. */

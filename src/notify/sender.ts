@@ -15,8 +15,10 @@ import {
   type Claim,
   claim,
   enqueue,
+  hasLostThread,
   isOutOfReach,
   MAX_QUEUED,
+  MAX_THREADS,
   type Outbox,
   settle,
   USUAL_SEND_MS,
@@ -68,6 +70,8 @@ export class Sender {
 
   push(message: Message): void {
     if (isEdit(message) && !isChat(this.#channel)) return;
+    if (isEdit(message) && this.#outbox && hasLostThread(this.#outbox, message))
+      this.#warn('threads', `Over ${MAX_THREADS} incidents have a message, so the oldest are no longer kept current.`);
     const entry = { id: randomUUID(), at: Date.now(), message };
     this.#parts.outboxes.update(
       this.#key,

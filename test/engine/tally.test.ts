@@ -111,3 +111,15 @@ test('past the limit on series the counts add up, and a named route keeps a true
   expect(pointsOf(tally, 'last_call_timestamp_seconds')).toHaveLength(201);
   expect(pointsOf(tally, 'incidents')).toHaveLength(200);
 });
+
+test('findings that differ in any one label are counted apart, however they alternate', () => {
+  const route = (provider, model) => ({ provider, model });
+  const base = { ...BOT, kind: 'failover', reason: 'timeout', from: route('a', 'one'), to: route('b', 'two') };
+  const changes = [
+    ...[{}, { service: 'other-bot' }, { environment: 'staging' }, { kind: 'exhausted' }, { reason: 'auth' }],
+    ...[{ from: route('c', 'one') }, { from: route('a', 'six') }, { to: route('c', 'two') }, { to: route('b', 'six') }],
+  ];
+  const tally = new Tally();
+  for (const change of [...changes, ...changes]) tally.finding({ ...base, ...change });
+  expect(counted(tally, 'findings').map(({ value }) => value)).toEqual(changes.map(() => 2));
+});

@@ -148,3 +148,18 @@ test('sessions that began on the fallback raise no alarm when they move to the p
   });
   expect(sent.map(({ title }) => title)).toEqual([expect.stringContaining('Resolved')]);
 });
+
+test.each([false, true])(
+  'an outage that shows no failed call does not make the next one routine (a call in flight: %s)',
+  async (inFlight) => {
+    const { run, sent, answer, switchOver } = startApp();
+    for (let outage = 0; outage < 2; outage++) {
+      await run(2 * HOUR, MINUTE, () => answer(GPT));
+      sent.length = 0;
+      await run(20 * SECOND, 5 * SECOND, () => switchOver());
+      expect(sent.at(-1)).toMatchObject({ silent: false, incident: { status: 'open' } });
+      if (inFlight) answer(GPT);
+      await run(3 * MINUTE, 5 * SECOND, () => switchOver());
+    }
+  },
+);

@@ -116,3 +116,23 @@ test('debug lines say why a signal did or did not alert', async () => {
     expect.stringContaining('FALLBACK_ALERT_ON'),
   ]);
 });
+
+test('a session with over 32 lanes on a fallback forgets the first, and the log says so', async () => {
+  const { signal, sent, lines } = startAlerter();
+  for (let lane = 0; lane < 32; lane++) signal('failover', { lane: `agent ${lane}` });
+  expect(lines).toEqual([]);
+  signal('failover', { lane: 'one more' });
+  signal('recovery', { lane: 'agent 0' });
+  await pass(0);
+  expect(kinds(sent)).toEqual(['failover']);
+  expect(lines).toEqual([expect.stringContaining('Over 32 lanes')]);
+});
+
+test('the log says when a session is in more incidents than it can remember', () => {
+  const { call, lines } = startAlerter();
+  const fail = (index) => call({ provider: 'acme', model: `model-${index}` }, { reason: 'timeout' });
+  for (let index = 0; index < 16; index++) fail(index % 8);
+  expect(lines).toEqual([]);
+  fail(8);
+  expect(lines).toEqual([expect.stringContaining('may count it twice')]);
+});

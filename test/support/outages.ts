@@ -1,7 +1,7 @@
 // Made-up traffic with a known truth, for whatever takes calls and findings.
 import { resolveConfig } from '../../src/config/resolve.ts';
 import { incidentOf } from '../../src/incidents/snapshot.ts';
-import { throttleSpec } from '../../src/incidents/throttle.ts';
+import { openThrottles } from '../../src/incidents/throttle.ts';
 import { Tracker } from '../../src/incidents/tracker.ts';
 import { incidentAlert, rollUpAlert } from '../../src/notify/wording/incidents.ts';
 import { createMemoryState } from '../../src/store/memory.ts';
@@ -32,7 +32,7 @@ export function startTracker(options = {}) {
     settings: config,
     state,
     log: config.log,
-    throttles: state.table(throttleSpec(config, config.log)),
+    throttles: openThrottles(state, config, config.log),
     audience: { key: '', keyInFormat1: '' },
     clock: {
       now: () => nowMs,

@@ -1,6 +1,6 @@
 import { loadPrices } from '../../incidents/prices.ts';
 import type { Snapshot } from '../../incidents/snapshot.ts';
-import { throttleSpec } from '../../incidents/throttle.ts';
+import { openThrottles } from '../../incidents/throttle.ts';
 import { NEVER } from '../../incidents/time.ts';
 import { Tracker } from '../../incidents/tracker.ts';
 import type { Log } from '../../model/log.ts';
@@ -34,7 +34,7 @@ export class PostMortem {
       settings,
       state,
       log,
-      throttles: state.table(throttleSpec(settings, log)),
+      throttles: openThrottles(state, settings, log),
       audience: { key: '', keyInFormat1: '' },
       clock: { now, wakeAt },
       events: { changed: (snapshot) => this.#keep(snapshot) },
