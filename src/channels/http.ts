@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import { connect, forwardingError, networkProblem, ProxyError, TunnelRefused } from './http/connect.ts';
-import { basicAuth, type Fields, readBody, readHead, requestHead } from './http/message.ts';
+import { basicAuth, type HeaderFields, readBody, readHead, requestHead } from './http/message.ts';
 import { proxyFor } from './http/proxy.ts';
 import { SocketReader } from './http/socket-reader.ts';
 
@@ -8,7 +8,7 @@ export { networkProblem };
 
 const MAX_REPLY_BYTES = 65_536;
 
-export interface Reply {
+export interface HttpReply {
   readonly status: number;
   readonly retryAfterMs?: number;
   /** The first 64 KiB of the body. */
@@ -22,7 +22,12 @@ export interface Reply {
  * and not all of those honour suppressed tracing. Alerts are rare, so each gets a connection of its own: there is no
  * stale socket to trip over, and nothing to close later.
  */
-export async function postJson(url: URL, json: object, signal: AbortSignal, headers: Fields = {}): Promise<Reply> {
+export async function postJson(
+  url: URL,
+  json: object,
+  signal: AbortSignal,
+  headers: HeaderFields = {},
+): Promise<HttpReply> {
   const body = Buffer.from(JSON.stringify(json));
   const path = url.pathname + url.search;
   const fields = {
@@ -50,7 +55,7 @@ export async function postJson(url: URL, json: object, signal: AbortSignal, head
   }
 }
 
-async function exchange(socket: Socket, request: Buffer, body: Buffer): Promise<Reply> {
+async function exchange(socket: Socket, request: Buffer, body: Buffer): Promise<HttpReply> {
   try {
     // Waiting for the reply is no reason for the process to stay alive.
     socket.write(Buffer.concat([request, body]), () => socket.unref());

@@ -1,7 +1,7 @@
 import { unescape as decode } from 'node:querystring';
 import { isRecord, parseJson, printable } from '../common/text.ts';
 import type { SendResult } from '../model/channel.ts';
-import { isTemporary, type Reply } from './http.ts';
+import { type HttpReply, isTemporary } from './http.ts';
 
 const HIDDEN = '<secret>';
 /** Shorter parts of a URL, such as `v2` or `api`, are no secrets, and hiding them would garble the reply. */
@@ -15,7 +15,7 @@ const LONG_WORD = /[\w-]{8,}/g;
  * What a reply other than a success means, in the server's own words. `url` is the one that the user set, whose secrets
  * are never quoted. `advice` says what to do if trying again will not help.
  */
-export function refusalOf({ status, text, retryAfterMs }: Reply, url: URL, advice: string): SendResult {
+export function refusalOf({ status, text, retryAfterMs }: HttpReply, url: URL, advice: string): SendResult {
   const words = printable(withoutSecrets(wordsOf(text), url).replace(/\s+/g, ' ').trim());
   const reason = words ? `It answered HTTP ${status}: "${words}".` : `It answered HTTP ${status}.`;
   if (isTemporary(status)) return { status: 'retry', reason, afterMs: retryAfterMs };

@@ -15,7 +15,7 @@ const API_URL = 'FALLBACK_ALERT_TELEGRAM_API_URL';
 
 type Method = 'sendMessage' | 'editMessageText';
 
-interface Answer {
+interface BotApiReply {
   readonly status: number;
   /** Absent when the reply is not the Bot API's. */
   readonly ok?: boolean;
@@ -76,7 +76,7 @@ export class TelegramChannel implements ChatChannel {
     details: () => object,
   ): Promise<ChatResult> {
     const html = { text: telegramHtml(alert), parse_mode: 'HTML' };
-    const post = (content: object): Promise<Answer> => this.#post(method, { ...content, ...details() }, signal);
+    const post = (content: object): Promise<BotApiReply> => this.#post(method, { ...content, ...details() }, signal);
     try {
       let answer = await post(html);
       if (answer.migratedTo !== undefined) {
@@ -98,7 +98,7 @@ export class TelegramChannel implements ChatChannel {
     return chat === this.#chat.id ? Number(number) : undefined;
   }
 
-  async #post(method: Method, content: object, signal: AbortSignal): Promise<Answer> {
+  async #post(method: Method, content: object, signal: AbortSignal): Promise<BotApiReply> {
     const { id } = this.#chat;
     const { apiUrl, botToken } = this.#settings;
     const message = { chat_id: id, link_preview_options: { is_disabled: true }, ...content };
@@ -123,14 +123,14 @@ export class TelegramChannel implements ChatChannel {
   }
 }
 
-function resultOf(answer: Answer): ChatResult {
+function resultOf(answer: BotApiReply): ChatResult {
   const { ok, status, description, retryAfterMs } = answer;
   if (ok) return { status: 'sent', messageId: answer.messageId };
   if (isTemporary(status)) return { status: 'retry', reason: `Telegram said "${description}".`, afterMs: retryAfterMs };
   return { status: 'rejected', reason: advice(answer) };
 }
 
-function advice({ ok, status, description }: Answer): string {
+function advice({ ok, status, description }: BotApiReply): string {
   if (ok === undefined) return `The server answered HTTP ${status}, and not as a Bot API does. Check ${API_URL}.`;
   const said = `Telegram said "${description}".`;
   if (status === 401 || status === 404) {

@@ -6,7 +6,7 @@ import { keepHeapSmall } from './heap.ts';
 import { incidentsText } from './scan/incident-text.ts';
 import { readFiles, sizeOf } from './scan/merge.ts';
 import { PostMortem } from './scan/post-mortem.ts';
-import { jsonLine, Report } from './scan/report.ts';
+import { jsonLine, ScanReport } from './scan/report.ts';
 import { Terminal } from './scan/terminal.ts';
 import { STDIN } from './scan/text.ts';
 import { configFromFlags, settingFlags, settingsUsage, UsageError } from './settings.ts';
@@ -46,7 +46,7 @@ export async function run(args: string[]): Promise<number> {
   if (config.problems.length > 0) throw new UsageError(config.problems.join('; '));
   for (const line of unknownVariables(process.env)) config.log.warn(line);
 
-  const report = new Report();
+  const report = new ScanReport();
   const printsFindings = values.json && !values.incidents;
   const postMortem = printsFindings ? undefined : new PostMortem(config, config.log);
   const replay = createReplay(

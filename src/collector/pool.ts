@@ -1,7 +1,7 @@
 import { Agent, type IncomingMessage, request } from 'node:http';
 import type { Socket } from 'node:net';
 import { type ConnectOptions, connect } from '../channels/http/connect.ts';
-import type { Fields } from '../channels/http/message.ts';
+import type { HeaderFields } from '../channels/http/message.ts';
 
 const CONNECT_TIMEOUT_MS = 5_000;
 const KEEP_ALIVE_MS = 60_000;
@@ -11,7 +11,7 @@ const MAX_CONNECTIONS = 128;
 
 export interface Post {
   readonly path: string;
-  readonly headers: Fields;
+  readonly headers: HeaderFields;
   readonly body: Uint8Array;
   readonly signal: AbortSignal;
 }

@@ -1,6 +1,8 @@
 import { modelLabel } from '../common/model-label.ts';
+import { LEVELS } from '../incidents/levels.ts';
+import type { Deployment } from '../incidents/subject.ts';
 import type { FailureReason, FallbackFinding, Finding, Route } from '../model/finding.ts';
-import type { Incident, IncidentState } from '../model/incident.ts';
+import type { IncidentState } from '../model/incident.ts';
 import type { Metric } from '../model/metric.ts';
 import type { AlertResult } from '../model/settings.ts';
 import type { CallOutcome } from '../model/signal.ts';
@@ -18,7 +20,6 @@ const OUTCOMES = [
   { outcome: 'aborted' },
   ...REASONS.map((reason) => ({ outcome: 'failed', reason })),
 ];
-const LEVELS: readonly Incident['level'][] = ['degraded', 'fallback', 'down'];
 const RESULTS: readonly AlertResult[] = ['sent', 'throttled', 'grouped', 'failed', 'dropped'];
 
 /** The series that the calls of one service to one route add to. */
@@ -163,8 +164,6 @@ export class Tally {
   }
 }
 
-type Owner = Pick<CallOutcome, 'service' | 'environment'>;
-
 function haveOneSeries(a: FallbackFinding, b: FallbackFinding): boolean {
   const isSamePlace = a.service === b.service && a.environment === b.environment;
   return isSamePlace && a.kind === b.kind && a.reason === b.reason && isSame(a.from, b.from) && isSame(a.to, b.to);
@@ -174,11 +173,11 @@ function isSame(a: Route, b: Route): boolean {
   return a.model === b.model && a.provider === b.provider;
 }
 
-function routeNames({ service, environment }: Owner, route: Route): Labels {
+function routeNames({ service, environment }: Deployment, route: Route): Labels {
   return { service, environment, provider: route.provider, model: modelLabel(route) };
 }
 
-function moveNames({ service, environment }: Owner, from: Route, to: Route): Labels {
+function moveNames({ service, environment }: Deployment, from: Route, to: Route): Labels {
   return {
     service,
     environment,

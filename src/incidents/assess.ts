@@ -20,7 +20,7 @@ const QUIET_MS = 6 * HOUR;
  * - `recovered`: the last of the sessions that were told singly is back on the route.
  * - `idle`: there has been no call for a day.
  */
-export type Ending = 'well' | 'recovered' | 'idle';
+export type IncidentEnding = 'well' | 'recovered' | 'idle';
 
 /** What the calls say right now, before good news has had to hold. `undefined` is a route that is well. */
 export function levelNow(record: RouteRecord, trouble: Trouble): Level | undefined {
@@ -52,7 +52,12 @@ export function openIncident(record: RouteRecord, trouble: Trouble, now: number)
 }
 
 /** Brings the incident's level up to date, and says if it is over. */
-export function assess(record: RouteRecord, trouble: Trouble, incident: OpenIncident, now: number): Ending | undefined {
+export function assess(
+  record: RouteRecord,
+  trouble: Trouble,
+  incident: OpenIncident,
+  now: number,
+): IncidentEnding | undefined {
   const found = levelNow(record, trouble);
   for (const level of LEVELS) {
     if (isWorse(level, found)) {

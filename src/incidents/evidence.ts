@@ -1,6 +1,6 @@
 import type { FailureReason } from '../model/finding.ts';
 import type { KeyedRoute } from '../model/signal.ts';
-import { addReason, addStandIn, emptyImpact, type StandIn, triedRoute } from './impact.ts';
+import { addReason, addStandIn, emptyImpact, type StandInWork, triedRoute } from './impact.ts';
 import type { MoveKind } from './levels.ts';
 import type { Answers } from './meters.ts';
 import { addSlot, failedShare, slotStart } from './recent-calls.ts';
@@ -80,7 +80,7 @@ export function addFailure(record: RouteRecord, call: FailedCall, now: number): 
 }
 
 /** `standIns` are the answers that came with it. The first of them began when the route failed, however long it took. */
-export function addMiss(record: RouteRecord, miss: Miss, standIns: readonly StandIn[], now: number): Trouble {
+export function addMiss(record: RouteRecord, miss: Miss, standIns: readonly StandInWork[], now: number): Trouble {
   const { atMs, kind, isNew, reason, to } = miss;
   const longestMs = Math.max(0, ...standIns.map(({ work }) => work.ms / work.calls));
   const trouble = troubleFor(record, atMs, now, atMs - longestMs);

@@ -21,7 +21,7 @@ export interface Work {
 }
 
 /** A route that answered in the place of another. */
-export interface StandIn {
+export interface StandInWork {
   readonly key: string;
   /** Absent for calls that name no model, and for the routes past the limit. */
   readonly route?: Route;
@@ -35,14 +35,14 @@ export interface Impact {
   failures: Reasons;
   /** The reasons that findings gave. A library that hides the failed call leaves only these. */
   blamed: Reasons;
-  standIns: StandIn[];
+  standIns: StandInWork[];
 }
 
 export function emptyImpact(): Impact {
   return { sessions: 0, failures: {}, blamed: {}, standIns: [] };
 }
 
-export function standInOf({ on, startMs, endMs, usage, costUsd }: CallOutcome): StandIn {
+export function standInOf({ on, startMs, endMs, usage, costUsd }: CallOutcome): StandInWork {
   const work = {
     calls: 1,
     ms: Math.max(0, Math.round(endMs - startMs)),
@@ -59,11 +59,11 @@ export function standInOf({ on, startMs, endMs, usage, costUsd }: CallOutcome): 
 }
 
 /** A route that was asked in the place of another, and has not answered yet. */
-export function triedRoute({ key, route }: KeyedRoute): StandIn {
+export function triedRoute({ key, route }: KeyedRoute): StandInWork {
   return { key, route, work: noWork() };
 }
 
-export function addStandIn(standIns: StandIn[], { key, route, work }: StandIn, sign: 1 | -1 = 1): void {
+export function addStandIn(standIns: StandInWork[], { key, route, work }: StandInWork, sign: 1 | -1 = 1): void {
   let known = standIns.find((each) => each.key === key);
   if (!known) {
     const named = route && standIns.length < MAX_STAND_INS;
@@ -93,7 +93,7 @@ export function reasonsOf({ failures, blamed }: Impact): Reasons {
   return Object.fromEntries(entriesOf(reasons).sort(([, a], [, b]) => b - a));
 }
 
-export function totalWork(standIns: readonly StandIn[]): Work {
+export function totalWork(standIns: readonly StandInWork[]): Work {
   const total = noWork();
   for (const { work } of standIns) addWork(total, work, 1);
   return total;

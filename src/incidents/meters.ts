@@ -1,29 +1,24 @@
 import type { CallOutcome } from '../model/signal.ts';
 import { digest } from './digest.ts';
-import { addStandIn, type StandIn, standInOf } from './impact.ts';
-import { MAX_SLOTS, type Slot, slotStart } from './recent-calls.ts';
-import { type Subject, storedName } from './subject.ts';
+import { addStandIn, type StandInWork, standInOf } from './impact.ts';
+import { MAX_SLOTS, slotStart, type TimeSlot } from './recent-calls.ts';
+import { type Deployment, type Subject, storedName } from './subject.ts';
 
 export const MAX_ROUTES = 2000;
 
 /** The answers that one process has seen since it last added them to a route's record. */
 export interface Answers {
-  readonly slots: readonly Slot[];
+  readonly slots: readonly TimeSlot[];
   readonly calls: number;
   readonly ms: number;
   /** The end of the route's latest answer, and of a stand-in's. Zero if there was none. */
   readonly ownMs: number;
   readonly standInMs: number;
-  readonly standIns: readonly StandIn[];
-}
-
-interface Place {
-  readonly service: string;
-  readonly environment?: string | undefined;
+  readonly standIns: readonly StandInWork[];
 }
 
 /** Counts one route's answers in this process. A healthy call changes a few numbers here, and touches no record. */
-export class Meter {
+export class RouteMeter {
   readonly subject: Omit<Subject, 'primary'>;
   /** All of the route's answers so far. */
   total = 0;
@@ -34,9 +29,9 @@ export class Meter {
   #ms = 0;
   #ownMs = 0;
   #standInMs = 0;
-  #standIns: StandIn[] = [];
+  #standIns: StandInWork[] = [];
 
-  constructor({ service, environment }: Place, key: string) {
+  constructor({ service, environment }: Deployment, key: string) {
     this.subject = {
       id: digest(service, environment, key),
       cause: digest(environment, key),
@@ -71,7 +66,7 @@ export class Meter {
   }
 
   take(): Answers {
-    const slots: Slot[] = [];
+    const slots: TimeSlot[] = [];
     for (let index = 0; this.#calls > 0 && index < this.#slots.length; index += 2) {
       const [start = 0, count = 0] = [this.#slots[index], this.#slots[index + 1]];
       if (count > 0) slots.push([start, count, 0, 0]);
@@ -99,39 +94,39 @@ export class Meter {
 }
 
 /** The meters of one process. Finding one joins no strings, since every call does it. */
-export class Meters {
-  readonly #byService = new Map<string, Map<string | undefined, Map<string, Meter>>>();
-  readonly #byId = new Map<string, Meter>();
-  readonly #whenFull: () => (meter: Meter) => boolean;
+export class RouteMeters {
+  readonly #byService = new Map<string, Map<string | undefined, Map<string, RouteMeter>>>();
+  readonly #byId = new Map<string, RouteMeter>();
+  readonly #whenFull: () => (meter: RouteMeter) => boolean;
 
   /** `whenFull` is called past `MAX_ROUTES`, and says which meters must stay. */
-  constructor(whenFull: () => (meter: Meter) => boolean) {
+  constructor(whenFull: () => (meter: RouteMeter) => boolean) {
     this.#whenFull = whenFull;
   }
 
-  find(place: Place, routeKey: string): Meter | undefined {
+  find(place: Deployment, routeKey: string): RouteMeter | undefined {
     return this.#byService.get(place.service)?.get(place.environment)?.get(routeKey);
   }
 
-  byId(subjectId: string): Meter | undefined {
+  byId(subjectId: string): RouteMeter | undefined {
     return this.#byId.get(subjectId);
   }
 
-  of(place: Place, routeKey: string): Meter {
+  of(place: Deployment, routeKey: string): RouteMeter {
     return this.find(place, routeKey) ?? this.#add(place, routeKey);
   }
 
-  #add(place: Place, routeKey: string): Meter {
+  #add(place: Deployment, routeKey: string): RouteMeter {
     if (this.#byId.size >= MAX_ROUTES) this.#keepOnly(this.#whenFull());
-    const meter = new Meter(place, routeKey);
-    const environments = this.#byService.get(place.service) ?? new Map<string | undefined, Map<string, Meter>>();
-    const routes = environments.get(place.environment) ?? new Map<string, Meter>();
+    const meter = new RouteMeter(place, routeKey);
+    const environments = this.#byService.get(place.service) ?? new Map<string | undefined, Map<string, RouteMeter>>();
+    const routes = environments.get(place.environment) ?? new Map<string, RouteMeter>();
     this.#byService.set(place.service, environments.set(place.environment, routes.set(routeKey, meter)));
     this.#byId.set(meter.subject.id, meter);
     return meter;
   }
 
-  #keepOnly(stays: (meter: Meter) => boolean): void {
+  #keepOnly(stays: (meter: RouteMeter) => boolean): void {
     for (const [service, environments] of this.#byService) {
       for (const [environment, routes] of environments) {
         for (const [key, meter] of routes) {

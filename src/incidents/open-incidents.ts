@@ -3,12 +3,12 @@ import type { Log } from '../model/log.ts';
 import type { AlertSettings } from '../model/settings.ts';
 import type { State, Table } from '../model/state.ts';
 import { MAX_STAND_INS } from './impact.ts';
-import type { Meter, Meters } from './meters.ts';
+import type { RouteMeter, RouteMeters } from './meters.ts';
 import type { Occasion } from './occasions.ts';
 import type { RollUpSnapshot } from './roll-up.ts';
 import { advanceRollUps, list, MAX_OPEN, type Roster, rosterSpec, unlist } from './roster.ts';
 import { type RouteRecord, routeSpec } from './route-record.ts';
-import { advance, type Progress, type RouteEvent, type Step } from './rules.ts';
+import { advance, type Progress, type RouteEvent, type RouteStep } from './rules.ts';
 import { type Snapshot, snapshotOf } from './snapshot.ts';
 import { storedRoute } from './subject.ts';
 import { type Clock, MINUTE, NEVER, SECOND } from './time.ts';
@@ -34,7 +34,7 @@ interface OpenIncidentsParts {
   readonly settings: AlertSettings;
   readonly state: State;
   readonly key: string;
-  readonly meters: Meters;
+  readonly meters: RouteMeters;
   readonly clock: Clock;
   readonly log: Log;
   readonly events: IncidentEvents;
@@ -77,7 +77,7 @@ export class OpenIncidents {
   }
 
   /** @param route The route as this event spells it. An incident keeps the spelling that it opened with. */
-  advance(meter: Meter, route: Route, event: RouteEvent, now: number, done?: Done): void {
+  advance(meter: RouteMeter, route: Route, event: RouteEvent, now: number, done?: Done): void {
     const { id } = meter.subject;
     if (this.#open.has(id) || this.#open.size < MAX_OPEN) {
       const { cause, service, environment } = meter.subject;
@@ -123,7 +123,7 @@ export class OpenIncidents {
     if (Object.keys(rollUps).length > 0) this.#updateRoster(now, false, () => {});
   }
 
-  #step(subjectId: string, step: Omit<Step, 'alertOn'>, done?: Done): void {
+  #step(subjectId: string, step: Omit<RouteStep, 'alertOn'>, done?: Done): void {
     const { settings, events, key, log } = this.#parts;
     const { subject, answers, event, now, closing } = step;
     const seen = this.#open.get(subjectId)?.snapshot;

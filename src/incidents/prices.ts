@@ -1,7 +1,7 @@
 import { detached } from '../common/detached.ts';
 import type { Route } from '../model/finding.ts';
 import type { Incident } from '../model/incident.ts';
-import { type StandIn, totalWork, type Work } from './impact.ts';
+import { type StandInWork, totalWork, type Work } from './impact.ts';
 
 let calcPrice: typeof import('@pydantic/genai-prices').calcPrice | undefined;
 let loading: Promise<void> | undefined;
@@ -20,7 +20,7 @@ export function loadPrices(): Promise<void> {
 }
 
 /** What the stand-ins' calls cost, and the same tokens on the primary. A sum that lacks a part is not given at all. */
-export function costOf(primary: Route, standIns: readonly StandIn[], atMs: number): Incident['cost'] {
+export function costOf(primary: Route, standIns: readonly StandInWork[], atMs: number): Incident['cost'] {
   const used = standIns.filter(({ work }) => work.calls > 0);
   const fallbackUsd = sum(
     used.map(({ route, work }) => {

@@ -1,13 +1,13 @@
 import { MINUTE, SECOND } from './time.ts';
 
-export const SLOT_MS = 5 * SECOND;
+const SLOT_MS = 5 * SECOND;
 /** A share is taken over the last minute's calls, or over this many if that is more. */
 const FEWEST_CALLS = 20;
 /** Enough for a minute, and for `FEWEST_CALLS` slots of one call each. */
 export const MAX_SLOTS = 32;
 
 /** What became of a route's work in five seconds. */
-export type Slot = [
+export type TimeSlot = [
   start: number,
   /** Calls that the route answered. */
   answered: number,
@@ -22,7 +22,7 @@ export function slotStart(at: number): number {
 }
 
 /** Adds to `slots`, which are the newest first, and drops those that no share needs any more. */
-export function addSlot(slots: Slot[], [start, answered, missed, failed]: Readonly<Slot>): void {
+export function addSlot(slots: TimeSlot[], [start, answered, missed, failed]: Readonly<TimeSlot>): void {
   const slot = slots.find(([known]) => known === start);
   if (slot) {
     slot[1] += answered;
@@ -43,16 +43,16 @@ export function addSlot(slots: Slot[], [start, answered, missed, failed]: Readon
 }
 
 /** The share of the route's recent work that it did not do itself. */
-export function missedShare(slots: readonly Slot[]): number {
+export function missedShare(slots: readonly TimeSlot[]): number {
   return share(slots, 2);
 }
 
 /** The share of the recent calls to the route that failed. */
-export function failedShare(slots: readonly Slot[]): number {
+export function failedShare(slots: readonly TimeSlot[]): number {
   return share(slots, 3);
 }
 
-function share(slots: readonly Slot[], column: 2 | 3): number {
+function share(slots: readonly TimeSlot[], column: 2 | 3): number {
   let [part, answered] = [0, 0];
   for (const slot of slots) {
     part += slot[column];

@@ -20,7 +20,7 @@ interface Totals {
 }
 
 /** One of the incidents that a roll-up speaks for. */
-export interface Member extends Omit<Totals, 'incidents'> {
+export interface RollUpMember extends Omit<Totals, 'incidents'> {
   readonly subject: Subject;
   readonly level: Level;
   readonly kind: FindingKind;
@@ -54,7 +54,7 @@ export interface RollUpSnapshot
   readonly kind: FindingKind;
   /** The members that are open, of which the worst few are named. None once it is resolved. */
   readonly open: number;
-  readonly named: readonly Pick<Member, 'subject' | 'level'>[];
+  readonly named: readonly Pick<RollUpMember, 'subject' | 'level'>[];
   readonly totals: Totals;
 }
 
@@ -71,7 +71,7 @@ export function createRollUp(id: string, subject: Subject, level: Level, firstMs
   return { id, subject, worstLevel: level, serial: 0, sharedSize: 0, closed, ...times };
 }
 
-export function noteClosed(rollUp: RollUp, member: Member, now: number): void {
+export function noteClosed(rollUp: RollUp, member: RollUpMember, now: number): void {
   rollUp.closed = totalsOf(rollUp, [member]);
   rollUp.closedAt = now;
   rollUp.lastMs = Math.max(rollUp.lastMs, member.lastMs);
@@ -80,7 +80,7 @@ export function noteClosed(rollUp: RollUp, member: Member, now: number): void {
 /** Decides whether the roll-up speaks now. After `resolved`, the caller drops it. */
 export function advanceRollUp(
   rollUp: RollUp,
-  members: readonly Member[],
+  members: readonly RollUpMember[],
   { oneCause, now, closing }: { oneCause: boolean; now: number; closing: boolean },
 ): RollUpProgress {
   const { told } = rollUp;
@@ -125,7 +125,7 @@ export function advanceRollUp(
   return { snapshot, occasion, nextAt: occasion ? NEVER : remindAt };
 }
 
-function totalsOf({ closed }: RollUp, members: readonly Member[]): Totals {
+function totalsOf({ closed }: RollUp, members: readonly RollUpMember[]): Totals {
   const totals = { ...closed, incidents: closed.incidents + members.length };
   for (const count of ['sessions', 'failedCalls', 'fallbackCalls'] as const) {
     for (const member of members) totals[count] += member[count];

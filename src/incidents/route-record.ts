@@ -3,7 +3,7 @@ import type { TableSpec } from '../model/state.ts';
 import { addImpact, type Impact } from './impact.ts';
 import { isWorse, type Level, type MoveKind } from './levels.ts';
 import { MAX_ROUTES } from './meters.ts';
-import type { Slot } from './recent-calls.ts';
+import type { TimeSlot } from './recent-calls.ts';
 import type { Subject, TraceRef } from './subject.ts';
 import { DAY } from './time.ts';
 
@@ -13,7 +13,7 @@ import { DAY } from './time.ts';
 /** All that is stored about one route of one service in one environment. A route that was never in trouble has none. */
 export interface RouteRecord {
   subject?: Subject;
-  recent: Slot[];
+  recent: TimeSlot[];
   /** The route's latest answer. */
   answeredMs: number;
   /** The latest answer of the route or of a stand-in, and the failed calls and exhausted turns since then. */

@@ -1,4 +1,5 @@
 import type { TableSpec } from '../model/state.ts';
+import type { Deployment } from './subject.ts';
 import { DAY, MINUTE } from './time.ts';
 
 export const FULL_ALERTS = 3;
@@ -34,11 +35,6 @@ export interface Watched {
   stopped: boolean;
 }
 
-export interface ServiceName {
-  readonly service: string;
-  readonly environment?: string | undefined;
-}
-
 /** One service's switches. */
 export interface Switching {
   readonly service: string;
@@ -56,13 +52,13 @@ export interface Switches {
   services: Switching[];
 }
 
-export interface Switch extends ServiceName {
+export interface Switch extends Deployment {
   readonly from: Pick<Watched, 'key' | 'label'>;
   readonly to: Pick<Watched, 'key' | 'label'>;
 }
 
 /** That a switch is routine, that one of its routes has stopped answering, or that it answers again. */
-export interface Notice extends ServiceName {
+export interface Notice extends Deployment {
   readonly topic: 'routine' | 'stopped' | 'resumed';
   readonly from: string;
   /** For `stopped` and `resumed`, the busiest of the other routes. */
@@ -75,7 +71,7 @@ export function switchesSpec(keyInFormat1: string): TableSpec<Switches> {
   return { name: 'switches', limit: 1, idleMs: FORGET_MS, watched: true, create: () => ({ services: [] }), format1 };
 }
 
-export function findService({ services }: Switches, { service, environment }: ServiceName): Switching | undefined {
+export function findService({ services }: Switches, { service, environment }: Deployment): Switching | undefined {
   const named = services.filter((each) => each.service === service);
   return named.find((each) => each.environment === environment) ?? named.find(({ inherited }) => inherited);
 }
@@ -113,7 +109,7 @@ export function noteSwitch(switches: Switches, move: Switch, held: boolean, now:
 /** Adds the answers given since the last time, and reports the routes that have stopped or come back. */
 export function noteAnswers(
   switches: Switches,
-  answersOf: (service: ServiceName, key: string) => number,
+  answersOf: (service: Deployment, key: string) => number,
   now: number,
 ): Notice[] {
   forget(switches, MAX_WATCHED, now - FORGET_MS);

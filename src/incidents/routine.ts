@@ -2,7 +2,7 @@ import { moveLabels } from '../common/route-labels.ts';
 import type { Log } from '../model/log.ts';
 import type { FallbackSignal } from '../model/signal.ts';
 import type { Table } from '../model/state.ts';
-import type { Meter, Meters } from './meters.ts';
+import type { RouteMeter, RouteMeters } from './meters.ts';
 import {
   FULL_ALERTS,
   findService,
@@ -12,10 +12,9 @@ import {
   noteAnswers,
   noteSwitch,
   noticeIsDue,
-  type ServiceName,
   type Switches,
 } from './routine-rules.ts';
-import { storedName } from './subject.ts';
+import { type Deployment, storedName } from './subject.ts';
 import { type Clock, HOUR, NEVER, SECOND } from './time.ts';
 
 const SYNC_MS = 15 * SECOND;
@@ -24,7 +23,7 @@ const NONE: Switches = { services: [] };
 export interface RoutineParts {
   readonly table: Table<Switches>;
   readonly key: string;
-  readonly meters: Meters;
+  readonly meters: RouteMeters;
   readonly clock: Clock;
   readonly log: Log;
   tell(notice: Notice): void;
@@ -34,7 +33,7 @@ export interface RoutineParts {
 export class Routine {
   readonly #parts: RoutineParts;
   /** How many of each watched route's answers the record already has, or must not get. */
-  readonly #synced = new WeakMap<Meter, number>();
+  readonly #synced = new WeakMap<RouteMeter, number>();
   #syncAt = NEVER;
 
   constructor(parts: RoutineParts) {
@@ -79,7 +78,7 @@ export class Routine {
   /** Adds this process's answers to the record. With none, it leaves the store alone. */
   sync(): void {
     const now = this.#parts.clock.now();
-    const answers = new Map<Meter | undefined, number>();
+    const answers = new Map<RouteMeter | undefined, number>();
     for (const switching of this.#switches.services) {
       for (const { key } of switching.routes) {
         const [meter, count] = [this.#parts.meters.find(switching, key), this.#newAnswers(switching, key)];
@@ -90,7 +89,7 @@ export class Routine {
     }
     this.#syncAt = NEVER;
     this.#keepSyncing();
-    const answersOf = (name: ServiceName, key: string): number => answers.get(this.#parts.meters.find(name, key)) ?? 0;
+    const answersOf = (name: Deployment, key: string): number => answers.get(this.#parts.meters.find(name, key)) ?? 0;
     if (answers.size > 0) this.#update((switches) => noteAnswers(switches, answersOf, now));
   }
 
@@ -98,7 +97,7 @@ export class Routine {
     return this.#parts.table.peek(this.#parts.key) ?? NONE;
   }
 
-  #newAnswers(name: ServiceName, key: string): number {
+  #newAnswers(name: Deployment, key: string): number {
     const meter = this.#parts.meters.find(name, key);
     return meter ? meter.total - (this.#synced.get(meter) ?? 0) : 0;
   }

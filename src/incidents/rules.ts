@@ -1,4 +1,4 @@
-import { assess, type Ending, isDown, levelNow, nextAssessmentAt, openIncident } from './assess.ts';
+import { assess, type IncidentEnding, isDown, levelNow, nextAssessmentAt, openIncident } from './assess.ts';
 import { addAnswers, addFailure, addMiss, type FailedCall, type Miss } from './evidence.ts';
 import { addStandIn } from './impact.ts';
 import { isWorse } from './levels.ts';
@@ -24,7 +24,7 @@ const SHARE_GAP_MS = MINUTE;
 /** `routine` is a switch away from the route that is taken for the app's normal work. */
 export type RouteEvent = FailedCall | Miss | Recovery | Adoption | { readonly type: 'routine' };
 
-export interface Step extends Telling {
+export interface RouteStep extends Telling {
   readonly subject?: Subject;
   readonly answers?: Answers;
   readonly event?: RouteEvent;
@@ -48,7 +48,7 @@ export interface Progress {
 }
 
 /** The rules of an incident: edits `record` for what has happened. It touches nothing else, so it may run again on a copy. */
-export function advance(record: RouteRecord, step: Step): Progress {
+export function advance(record: RouteRecord, step: RouteStep): Progress {
   const { now, event, alertOn, seen } = step;
   if (step.subject && !record.trouble?.incident) record.subject = step.subject;
   const levelBefore = record.trouble?.incident?.level;
@@ -92,7 +92,7 @@ export function advance(record: RouteRecord, step: Step): Progress {
 }
 
 /** Adds the step's calls to the record, and opens the incident if they call for one. True if the session is told singly. */
-function observe(record: RouteRecord, { answers, event, now }: Step): boolean {
+function observe(record: RouteRecord, { answers, event, now }: RouteStep): boolean {
   if (answers) addAnswers(record, answers, now);
   const standIns = answers?.standIns ?? [];
   let admitted = false;
@@ -133,7 +133,13 @@ function lower(record: RouteRecord, trouble: Trouble, incident: OpenIncident): v
   delete incident.betterAt.down;
 }
 
-function close(record: RouteRecord, incident: OpenIncident, ending: Ending, single: boolean, step: Step): Progress {
+function close(
+  record: RouteRecord,
+  incident: OpenIncident,
+  ending: IncidentEnding,
+  single: boolean,
+  step: RouteStep,
+): Progress {
   incident.serial += 1;
   const snapshot = snapshotOf(record, step.alertOn, ending);
   record.stoodIn = snapshot?.standIns.map(({ key }) => key);

@@ -1,7 +1,7 @@
 import type { FindingKind } from '../model/finding.ts';
 import type { Incident } from '../model/incident.ts';
-import type { Ending } from './assess.ts';
-import { type Reasons, reasonsOf, type StandIn, totalWork } from './impact.ts';
+import type { IncidentEnding } from './assess.ts';
+import { type Reasons, reasonsOf, type StandInWork, totalWork } from './impact.ts';
 import type { Level } from './levels.ts';
 import { kindToTell } from './occasions.ts';
 import { costOf } from './prices.ts';
@@ -18,13 +18,13 @@ export interface Snapshot {
   readonly level: Level;
   readonly worstLevel: Level;
   /** Set once it is resolved. */
-  readonly ending?: Ending;
+  readonly ending?: IncidentEnding;
   readonly kind: FindingKind;
   readonly firstMs: number;
   readonly lastMs: number;
   readonly sessions: number;
   readonly reasons: Reasons;
-  readonly standIns: readonly StandIn[];
+  readonly standIns: readonly StandInWork[];
   /** The share of the route's recent work that it did not do. */
   readonly share: number;
   /** No call to the route has failed lately, as when sessions stay on their fallback without trying it again. */
@@ -38,7 +38,7 @@ export interface Snapshot {
 export function snapshotOf(
   { subject, trouble, recent, usual }: Readonly<RouteRecord>,
   alertOn: ReadonlySet<FindingKind>,
-  ending?: Ending,
+  ending?: IncidentEnding,
 ): Snapshot | undefined {
   if (!subject || !trouble?.incident) return undefined;
   const { firstMs, lastMs, impact, trace } = trouble;

@@ -3,6 +3,12 @@ import type { Route } from '../model/finding.ts';
 
 const NAME_LENGTH = 120;
 
+/** One service in one environment. */
+export interface Deployment {
+  readonly service: string;
+  readonly environment?: string | undefined;
+}
+
 /** One route of one service in one environment, which is what an incident is about. Its names are cut and printable. */
 export interface Subject {
   /** A digest of all three, in full. */

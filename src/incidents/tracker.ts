@@ -4,7 +4,7 @@ import type { CallOutcome, FallbackSignal, KeyedRoute } from '../model/signal.ts
 import type { State } from '../model/state.ts';
 import { wasRelievedBy } from './assess.ts';
 import { digest } from './digest.ts';
-import { MAX_ROUTES, type Meter, Meters } from './meters.ts';
+import { MAX_ROUTES, type RouteMeter, RouteMeters } from './meters.ts';
 import { type IncidentEvents, OpenIncidents } from './open-incidents.ts';
 import { loadPrices } from './prices.ts';
 import { Routine } from './routine.ts';
@@ -43,14 +43,14 @@ export interface TrackerParts {
 export class Tracker {
   readonly incidents: OpenIncidents;
   readonly #parts: TrackerParts;
-  readonly #meters: Meters;
+  readonly #meters: RouteMeters;
   readonly #routine: Routine;
   readonly #laneKeys = new Map<string, string>();
 
   constructor(parts: TrackerParts) {
     const { state, audience, clock, log, events } = parts;
     this.#parts = parts;
-    const meters = new Meters(() => {
+    const meters = new RouteMeters(() => {
       log.warnOnce(
         'routes',
         `Over ${MAX_ROUTES} routes are in use, so the recent calls of healthy ones are forgotten.`,
@@ -133,7 +133,7 @@ export class Tracker {
   }
 
   /** The meter that is about to get an answer. */
-  #meterFor(call: CallOutcome, routeKey: string): Meter {
+  #meterFor(call: CallOutcome, routeKey: string): RouteMeter {
     const meter = this.#meters.of(call, routeKey);
     if (!meter.hasAnswers) this.incidents.countSoon(meter.subject.id);
     return meter;
@@ -159,7 +159,7 @@ export class Tracker {
   }
 
   /** It leaves the session's allowance free for a real failover. */
-  #routineSwitch(signal: FallbackSignal, meter: Meter): void {
+  #routineSwitch(signal: FallbackSignal, meter: RouteMeter): void {
     const { clock, events } = this.#parts;
     if (signal.type === 'found') this.#routine.note(signal, true);
     meter.dropStandIns();

@@ -4,7 +4,7 @@ import type { Alert, ChatResult, MessageId, RateLimit } from '../model/channel.t
 import type { TableSpec } from '../model/state.ts';
 import { type Position, SEND_TIMEOUT_MS } from './attempt.ts';
 import { isEdit, isNews, type Message, snapshotIn } from './message.ts';
-import { type Entry, fold, nextEntry, sparest, tidy, withEnding } from './queue.ts';
+import { fold, nextEntry, type QueuedMessage, sparest, tidy, withEnding } from './queue.ts';
 
 export const MAX_QUEUED = 100;
 /** Enough for a channel that is well to take a message. */
@@ -32,7 +32,7 @@ interface Thread {
 /** One channel's waiting messages and its pace. */
 export interface Outbox {
   /** Oldest first. An entry stays until its attempt has been settled. */
-  queue: Entry[];
+  queue: QueuedMessage[];
   /** The least recently used first. One that is forgotten loses only its edits and its reply. */
   threads: Thread[];
   /** Messages dropped or rejected, and not yet owned up to. */
@@ -56,7 +56,7 @@ export interface Claim extends Position {
   readonly lost: number;
 }
 
-export interface Wait {
+export interface OutboxWait {
   /** `leased`: another replica is sending. `empty`: nothing waits but edits, if anything. */
   readonly type: 'empty' | 'leased' | 'pace' | 'backoff';
   readonly until: number;
@@ -78,7 +78,7 @@ export function outboxSpec(keysInFormat1: ReadonlyMap<string, string>): TableSpe
 }
 
 /** Returns how many messages had to go to make room. */
-export function enqueue(outbox: Outbox, entry: Entry): number {
+export function enqueue(outbox: Outbox, entry: QueuedMessage): number {
   const { message, at } = entry;
   if (isNews(message) && message.occasion) {
     const thread = threadOf(outbox, message.snapshot.id);
@@ -99,11 +99,11 @@ export function enqueue(outbox: Outbox, entry: Entry): number {
  *
  * @param closesAt When this outbox will be gone. The last message that the pace allows by then stands for all the rest.
  */
-export function claim(outbox: Outbox, limits: readonly RateLimit[], now: number, closesAt: number): Claim | Wait {
+export function claim(outbox: Outbox, limits: readonly RateLimit[], now: number, closesAt: number): Claim | OutboxWait {
   const { lease, sentAt, retryAt, heldUntil, threads } = outbox;
   if (lease && now < lease.until) return { type: 'leased', until: lease.until };
   const threadFor = (message: Message): Thread | undefined => threads.find(({ id }) => id === snapshotIn(message)?.id);
-  const canGo = ({ message }: Entry): boolean =>
+  const canGo = ({ message }: QueuedMessage): boolean =>
     !isEdit(message) || (closesAt === NEVER && !!threadFor(message)?.latest);
   outbox.queue = tidy(outbox.queue, now).filter(canGo);
   const freeAt = Math.max(heldUntil, nextSlot(sentAt, limits));
@@ -148,7 +148,7 @@ export function settle(outbox: Outbox, limits: readonly RateLimit[], settlement:
   outbox.sentAt = [...outbox.sentAt, endedAt].slice(-Math.max(1, ...limits.map(({ messages }) => messages)));
 }
 
-/** The incident that this edit is for has had to make room for others. */
+/** Whether the thread of the incident that this edit is for has had to make room for others. */
 export function hasLostThread({ threads }: Outbox, edit: Message): boolean {
   return threads.length >= MAX_THREADS && !threads.some(({ id }) => id === snapshotIn(edit)?.id);
 }
@@ -192,7 +192,7 @@ function create(): Outbox {
 
 /** Takes out of `shared` what `local` has sent since `base`, and puts in what it has queued. */
 function merge(shared: Outbox, local: Outbox, base: Outbox): void {
-  const has = (outbox: Outbox, entry: Entry): boolean => outbox.queue.some(({ id }) => id === entry.id);
+  const has = (outbox: Outbox, entry: QueuedMessage): boolean => outbox.queue.some(({ id }) => id === entry.id);
   shared.queue = shared.queue.filter((entry) => has(local, entry) || !has(base, entry));
   for (const thread of local.threads) {
     const theirs = threadOf(shared, thread.id);
@@ -208,9 +208,9 @@ function merge(shared: Outbox, local: Outbox, base: Outbox): void {
 }
 
 function upgrade(record: unknown): Outbox {
-  type OldEntry = Omit<Entry, 'message'> & ({ alert: Alert } | { backlog: [text: string, count: number][] });
+  type OldEntry = Omit<QueuedMessage, 'message'> & ({ alert: Alert } | { backlog: [text: string, count: number][] });
   const old = record as Omit<Outbox, 'queue' | 'threads'> & { queue: OldEntry[] };
-  const queue = old.queue.map((entry): Entry => {
+  const queue = old.queue.map((entry): QueuedMessage => {
     const { id, at } = entry;
     if ('alert' in entry) return { id, at, message: { type: 'worded', alert: entry.alert } };
     return { id, at, message: { type: 'backlog', lines: entry.backlog.map(([text, count]) => ({ text, count })) } };

@@ -4,15 +4,15 @@ import { isBadNews, isEdit, isNews, kindOfMessage, type Message, snapshotIn } fr
 
 const STALE_MS = 10 * MINUTE;
 
-export interface Entry {
+export interface QueuedMessage {
   readonly id: string;
   readonly at: number;
   readonly message: Message;
 }
 
 /** Brings waiting messages up to date, so that one that is late says what is true by now. */
-export function tidy(queue: readonly Entry[], now: number): Entry[] {
-  const current: Entry[] = [];
+export function tidy(queue: readonly QueuedMessage[], now: number): QueuedMessage[] {
+  const current: QueuedMessage[] = [];
   for (const entry of queue) {
     const { message } = entry;
     const id = snapshotIn(message)?.id;
@@ -23,33 +23,33 @@ export function tidy(queue: readonly Entry[], now: number): Entry[] {
     current.push(earlier ? supersede(earlier, entry) : entry);
   }
   // An open incident's message is never stale, since newer ones have taken its place.
-  const isStale = ({ at, message }: Entry): boolean =>
+  const isStale = ({ at, message }: QueuedMessage): boolean =>
     now - at >= STALE_MS && (!isNews(message) || message.occasion === 'resolved');
   return fold(current, current.filter(isStale));
 }
 
 /** Several messages become one backlog. One alone says more as it is. */
-export function fold(queue: Entry[], entries: readonly Entry[]): Entry[] {
+export function fold(queue: QueuedMessage[], entries: readonly QueuedMessage[]): QueuedMessage[] {
   const [oldest] = entries;
   if (!oldest || entries.length < 2) return queue;
   const lines = backlogOf(entries.map(({ message }) => message));
-  const backlog: Entry = { id: `${entries.at(-1)?.id}+`, at: oldest.at, message: { type: 'backlog', lines } };
+  const backlog: QueuedMessage = { id: `${entries.at(-1)?.id}+`, at: oldest.at, message: { type: 'backlog', lines } };
   return [backlog, ...queue.filter((entry) => !entries.includes(entry))];
 }
 
 /** The most urgent entry first, then the oldest, and edits last. */
-export function nextEntry(queue: readonly Entry[]): Entry | undefined {
+export function nextEntry(queue: readonly QueuedMessage[]): QueuedMessage | undefined {
   const messages = queue.filter(({ message }) => !isEdit(message));
   const urgent = messages.find(isUrgent);
   if (!urgent) return messages[0] ?? queue[0];
   // If it overtook good news of its own route, that would be the chat's last word.
-  const subjectOf = ({ message }: Entry): string | undefined => snapshotIn(message)?.subject.id;
+  const subjectOf = ({ message }: QueuedMessage): string | undefined => snapshotIn(message)?.subject.id;
   const before = messages.slice(0, messages.indexOf(urgent)).filter((entry) => subjectOf(entry) === subjectOf(urgent));
   return before.some(({ message }) => kindOfMessage(message) === 'recovery') ? before[0] : urgent;
 }
 
 /** The entry that is missed least, when one has to go. */
-export function sparest(queue: readonly Entry[]): Entry | undefined {
+export function sparest(queue: readonly QueuedMessage[]): QueuedMessage | undefined {
   return (
     queue.find(({ message }) => isEdit(message)) ??
     queue.find((entry) => entry.message.type !== 'backlog' && !isUrgent(entry)) ??
@@ -58,7 +58,7 @@ export function sparest(queue: readonly Entry[]): Entry | undefined {
 }
 
 /** A session's message that has waited says so if its incident has been resolved meanwhile. */
-export function withEnding({ message }: Entry, queue: readonly Entry[]): Message {
+export function withEnding({ message }: QueuedMessage, queue: readonly QueuedMessage[]): Message {
   if (message.type !== 'report' || !message.snapshot) return message;
   for (const { message: later } of queue) {
     const snapshot = later.type === 'incident' || later.type === 'report' ? later.snapshot : undefined;
@@ -67,12 +67,12 @@ export function withEnding({ message }: Entry, queue: readonly Entry[]): Message
   return message;
 }
 
-function isUrgent({ message }: Entry): boolean {
+function isUrgent({ message }: QueuedMessage): boolean {
   return kindOfMessage(message) === 'exhausted';
 }
 
 /** The later entry, but as a message of its own, and with sound, if the earlier one was owed that. */
-function supersede(earlier: Entry, later: Entry): Entry {
+function supersede(earlier: QueuedMessage, later: QueuedMessage): QueuedMessage {
   if (!isNews(earlier.message) || !isNews(later.message) || later.message.occasion === 'resolved') return later;
   const [owed, own] = [earlier.message.occasion, later.message.occasion];
   const occasion = isBadNews(owed) && !isBadNews(own) ? owed : (own ?? owed);

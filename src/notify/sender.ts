@@ -20,14 +20,14 @@ import {
   MAX_QUEUED,
   MAX_THREADS,
   type Outbox,
+  type OutboxWait,
   settle,
   USUAL_SEND_MS,
-  type Wait,
 } from './outbox.ts';
 import { plural } from './wording/labels.ts';
 import { render } from './wording/render.ts';
 
-const IDLE: Wait = { type: 'empty', until: NEVER };
+const IDLE: OutboxWait = { type: 'empty', until: NEVER };
 
 export interface SenderParts {
   readonly settings: Pick<AlertSettings, 'jaegerUrl'>;
@@ -46,7 +46,7 @@ export class Sender {
   readonly #key: string;
   readonly #parts: SenderParts;
   readonly #alarm: Alarm;
-  #running: Promise<Wait> | undefined;
+  #running: Promise<OutboxWait> | undefined;
   #woken = false;
   #sending: AbortController | undefined;
   #stopped = false;
@@ -120,14 +120,14 @@ export class Sender {
   }
 
   /** Sends all that can go now. Resolves with what the rest is waiting for. */
-  #wake(): Promise<Wait> {
+  #wake(): Promise<OutboxWait> {
     this.#woken = true;
     // The microtask takes the channel's code out of the app's `span.end()`.
     this.#running ??= detached(() => Promise.resolve().then(() => this.#run()));
     return this.#running;
   }
 
-  async #run(): Promise<Wait> {
+  async #run(): Promise<OutboxWait> {
     const { shared } = this.#parts.state;
     try {
       while (!this.#stopped) {

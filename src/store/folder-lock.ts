@@ -87,7 +87,7 @@ export class FolderLock {
   }
 }
 
-export function codeOf(error: unknown): unknown {
+function codeOf(error: unknown): unknown {
   return isRecord(error) ? error.code : undefined;
 }
 

@@ -4,7 +4,7 @@ const EVICTION_STEPS = 32;
 const SWEEP_STEPS_PER_ADD = 32;
 const SWEEP_STEPS_PER_COUNT = 4096;
 
-interface Entry<V> {
+interface RecentEntry<V> {
   value: V;
   /** Whole ticks since the map was made, which V8 stores without an object of their own. */
   usedAt: number;
@@ -26,14 +26,14 @@ export interface RecentMapOptions<V> {
  */
 export class RecentMap<V> {
   readonly #options: RecentMapOptions<V>;
-  readonly #entries = new Map<string, Entry<V>>();
+  readonly #entries = new Map<string, RecentEntry<V>>();
   readonly #clock: () => number;
   readonly #madeAtMs: number;
   readonly #idle: number;
   /** Kept between evictions: a new iterator would step over every deleted slot again. */
-  #queue: Iterator<[string, Entry<V>]> | undefined;
+  #queue: Iterator<[string, RecentEntry<V>]> | undefined;
   /** The pass over all entries that is under way, to drop the idle ones. */
-  #sweep: Iterator<[string, Entry<V>]> | undefined;
+  #sweep: Iterator<[string, RecentEntry<V>]> | undefined;
   #sweptAt = 0;
 
   constructor(options: RecentMapOptions<V>, clock: () => number) {
@@ -102,7 +102,7 @@ export class RecentMap<V> {
 
   /** Takes the first in the queue that was not used again, or else the longest unused of those that it looked at. */
   #evict(): void {
-    let chosen: [string, Entry<V>] | undefined;
+    let chosen: [string, RecentEntry<V>] | undefined;
     for (let step = 0; step < EVICTION_STEPS; step++) {
       let next = this.#queue?.next();
       if (!next || next.done) {

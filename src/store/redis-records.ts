@@ -16,7 +16,7 @@ const LONGEST_PAUSE_MS = 10;
 /** The result of a change that throws even on a new record. */
 export const FAILED = Symbol('failed');
 
-export type Change<T> = (record: T) => unknown;
+export type RecordEdit<T> = (record: T) => unknown;
 
 /** This replica's copy of a record. */
 interface Mirror<T> {
@@ -50,7 +50,7 @@ export class RedisRecords<T extends object> {
   }
 
   /** Gives each change's result, or `undefined` if Redis did not take them. One call for a key may run at a time. */
-  async changeShared(key: string, changes: readonly Change<T>[]): Promise<unknown[] | undefined> {
+  async changeShared(key: string, changes: readonly RecordEdit<T>[]): Promise<unknown[] | undefined> {
     const { link, prefix, log } = this.#parts;
     const request = { key: recordKey(prefix, this.#spec, key), ttlMs: this.#spec.idleMs, since: Date.now() };
     const mirror = this.mirrors.peek(key);
@@ -85,7 +85,7 @@ export class RedisRecords<T extends object> {
     return undefined;
   }
 
-  changeLocally(key: string, changes: readonly Change<T>[]): unknown[] {
+  changeLocally(key: string, changes: readonly RecordEdit<T>[]): unknown[] {
     const mirror = this.mirrors.peek(key);
     const { record, results } = this.#apply(mirror?.record ?? this.#spec.create(), changes);
     this.mirrors.set(key, { record, base: mirror?.base ?? '', ahead: true });
@@ -129,7 +129,7 @@ export class RedisRecords<T extends object> {
     return withDefaults(this.#spec, isRecord(stored) ? stored : {});
   }
 
-  #apply(start: T, changes: readonly Change<T>[]): { record: T; results: unknown[] } {
+  #apply(start: T, changes: readonly RecordEdit<T>[]): { record: T; results: unknown[] } {
     try {
       return { record: start, results: changes.map((change) => change(start)) };
     } catch (error) {

@@ -3,14 +3,14 @@ import { messageOf } from '../common/text.ts';
 import type { Table, TableSpec } from '../model/state.ts';
 import type { Cohort, PendingUpdates } from './pending-updates.ts';
 import { recordKey } from './redis-keys.ts';
-import { type Change, FAILED, type RecordsParts, RedisRecords } from './redis-records.ts';
+import { FAILED, type RecordEdit, type RecordsParts, RedisRecords } from './redis-records.ts';
 import type { RedisWatch } from './redis-watch.ts';
 
 const MAX_KEYS_IN_FLIGHT = 256;
 const MAX_PENDING = 100_000;
 
 interface Update<T> {
-  readonly change: Change<T>;
+  readonly change: RecordEdit<T>;
   done(result: never): void;
   readonly cohort: Cohort;
 }

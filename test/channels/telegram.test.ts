@@ -219,3 +219,20 @@ describe("an incident's messages", () => {
     expect(telegram.requests.at(-1).body.reply_parameters).toBeUndefined();
   });
 });
+
+test('the log says when so many incidents have a message that the oldest is no longer edited', async () => {
+  const { signal, lines } = await start();
+  const failOver = (index, session) => signal('failover', { from: { provider: 'acme', model: `m${index}` }, session });
+  const warnings = () => lines.filter((line) => line.includes('no longer kept current'));
+  for (let index = 0; index < 51; index++) {
+    for (const session of 'abcd') failOver(index, `${session}${index}`);
+    await pass(MINUTE);
+  }
+  expect(warnings()).toEqual([]);
+  // The first round brings the reminders that are due, and the second only newer counts.
+  for (const round of ['e', 'f']) {
+    for (let index = 0; index < 51; index++) failOver(index, `${round}${index}`);
+    await pass(4 * MINUTE);
+  }
+  expect(warnings()).toHaveLength(1);
+});

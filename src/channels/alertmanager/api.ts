@@ -1,6 +1,6 @@
 import { untraced } from '../../common/untraced.ts';
 import type { SendResult } from '../../model/channel.ts';
-import { networkProblem, postJson, type Reply } from '../http.ts';
+import { type HttpReply, networkProblem, postJson } from '../http.ts';
 import { refusalOf } from '../refusal.ts';
 import type { PostableAlert } from './alerts.ts';
 
@@ -44,7 +44,7 @@ export class AlertmanagerApi {
     }
   }
 
-  #refusal(reply: Reply): SendResult | undefined {
+  #refusal(reply: HttpReply): SendResult | undefined {
     const { status, text } = reply;
     // A sign-in page in front of Alertmanager reports success too.
     if (status >= 200 && status < 300 && !text.trimStart().startsWith('<')) return undefined;

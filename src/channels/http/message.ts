@@ -5,7 +5,7 @@ import type { SocketReader } from './socket-reader.ts';
 const MAX_HEAD_LINES = 256;
 
 /** A field that is `undefined` is left out. */
-export type Fields = Readonly<Record<string, string | undefined>>;
+export type HeaderFields = Readonly<Record<string, string | undefined>>;
 
 export interface ReplyHead {
   readonly status: number;
@@ -14,7 +14,7 @@ export interface ReplyHead {
 }
 
 /** Of two fields whose names differ only in case, the later is sent. */
-export function requestHead(method: string, target: string, fields: Fields): Buffer {
+export function requestHead(method: string, target: string, fields: HeaderFields): Buffer {
   const lines = [`${method} ${target} HTTP/1.1`];
   for (const [name, value] of new Map(Object.entries(fields).map(([name, value]) => [name.toLowerCase(), value]))) {
     if (value === undefined) continue;

@@ -40,7 +40,7 @@ function question({ outcome, disposition, fallback, lateFailure }: ClarifyFindin
 }
 
 /** The readable report, from the findings on. */
-export class Report {
+export class ScanReport {
   readonly #listed: string[] = [];
   readonly #kinds = new Map<string, number>();
   /** By kind and route keys, which are the same for all the snapshots of a model. */

@@ -1,13 +1,8 @@
-import type { TraceRef } from '../../incidents/subject.ts';
+import type { Deployment, TraceRef } from '../../incidents/subject.ts';
 import { MINUTE, SECOND } from '../../incidents/time.ts';
 import type { Alert } from '../../model/channel.ts';
 
 export type Field = readonly [label: string, value: string | undefined | false];
-
-interface Place {
-  readonly service: string;
-  readonly environment?: string | undefined;
-}
 
 /** Leaves out the fields that have no value. */
 export function fields(...candidates: Field[]): Alert['fields'] {
@@ -19,12 +14,12 @@ export function link({ traceId, spanId, sampled }: TraceRef, jaegerUrl: string |
   return { id: traceId, url: `${jaegerUrl}/trace/${encodeURIComponent(traceId)}?uiFind=${encodeURIComponent(spanId)}` };
 }
 
-export function serviceLabel({ service, environment }: Place): string {
+export function serviceLabel({ service, environment }: Deployment): string {
   return environment ? `${service} (${environment})` : service;
 }
 
 export function moveLabel(
-  move: Place & { readonly from?: string | undefined; readonly to?: string | undefined },
+  move: Deployment & { readonly from?: string | undefined; readonly to?: string | undefined },
 ): string {
   const routes = [move.from, move.to].filter(Boolean).join(' → ');
   return routes ? `${serviceLabel(move)}: ${routes}` : serviceLabel(move);

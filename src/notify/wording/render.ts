@@ -9,7 +9,7 @@ import { reportAlert, summaryAlert } from './reports.ts';
 import { WORDS } from './topics.ts';
 
 /** What is known only when a message is sent. */
-export interface Delivery {
+export interface RenderContext {
   readonly now: number;
   readonly waitedMs: number;
   /** Messages that were dropped or refused before this one. */
@@ -18,7 +18,7 @@ export interface Delivery {
 }
 
 /** Puts a message into words. This is the last step: nothing reads the words back. */
-export function render(message: Message, delivery: Delivery): Alert {
+export function render(message: Message, delivery: RenderContext): Alert {
   const { waitedMs, lost } = delivery;
   const alert = alertOf(message, delivery);
   const notes = fields(
@@ -28,7 +28,7 @@ export function render(message: Message, delivery: Delivery): Alert {
   return { ...alert, fields: [...alert.fields, ...notes] };
 }
 
-function alertOf(message: Message, { now, waitedMs, jaegerUrl }: Delivery): Alert {
+function alertOf(message: Message, { now, waitedMs, jaegerUrl }: RenderContext): Alert {
   switch (message.type) {
     case 'incident':
       return incidentAlert(message.snapshot, message.occasion ?? 'counts', now, jaegerUrl);
