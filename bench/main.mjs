@@ -45,7 +45,11 @@ async function compare(measure, limit, baselineArgs, ourArgs) {
   const rounds = pairs.flat();
   const ratio = median(rounds.map(([baseline, ours]) => ours / baseline));
   const [baseline, ours] = [0, 1].map((side) => median(rounds.map((round) => round[side])).toFixed(2));
-  report(measure, `${ratio.toFixed(2)}× (${ours} µs against ${baseline}; limit ${limit}×)`, ratio <= limit);
+  report(
+    measure,
+    `${ratio.toFixed(2)}× (${ours} µs against ${baseline}${limit ? `; limit ${limit}×` : ''})`,
+    !limit || ratio <= limit,
+  );
 }
 
 const PARTS = {
@@ -55,6 +59,7 @@ const PARTS = {
     await compare('The same, while its trace has calls waiting', 1.1, ...sides('waiting'));
     await compare('A call, 10,000 sessions', 2.1, ...sides('call'));
     await compare('A request with three calls, 10,000 sessions', 2.1, ...sides('turn'));
+    await compare('A request with a router and a main model', undefined, ...sides('router'));
     await compare(
       'A call at 100,000 sessions, against 10,000',
       1.3,

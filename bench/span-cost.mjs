@@ -8,13 +8,17 @@ const [load, side, sessionCount, inFlight] = process.argv.slice(2);
 const SPANS_PER_ROUND = 50_000;
 const FAILOVER_EVERY = 1_000;
 
+const SMALL = { ...OPENAI, model: 'gpt-4o-mini', served: 'gpt-4o-mini-2024-07-18' };
+
 const app = createApp(side === 'ours' ? { maxSessions: 200_000 } : undefined);
 const sessions = [newId()];
 let calls = 0;
 
 /** A stride that is prime to the count visits every session, in no order that a cache would like. */
+const nextSession = () => sessions[(calls++ * 7_919) % sessions.length];
+
 function modelCall(context) {
-  const session = sessions[(calls++ * 7_919) % sessions.length];
+  const session = nextSession();
   if (calls % FAILOVER_EVERY === 0) {
     app.fail(OPENAI, session, context);
     app.call(ANTHROPIC, session, context);
@@ -50,6 +54,17 @@ const LOADS = {
   },
   /** A call that is a trace of its own. */
   call: { spans: 1, step: () => modelCall() },
+  /** A request that asks a small model first, and then the main one. */
+  router: {
+    spans: 3,
+    step() {
+      const root = app.startRequest();
+      const context = app.within(root);
+      const session = nextSession();
+      for (const route of [SMALL, OPENAI]) app.call(route, session, context);
+      app.end(root);
+    },
+  },
   /** A request with three calls below it. */
   turn: {
     spans: 4,
@@ -64,7 +79,7 @@ const LOADS = {
 
 LOADS[load] ??= {
   spans: 10,
-  step: recordedTurns(app, load, Number(inFlight), () => sessions[(calls++ * 7_919) % sessions.length]),
+  step: recordedTurns(app, load, Number(inFlight), nextSession),
 };
 
 async function round() {

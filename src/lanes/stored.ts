@@ -1,5 +1,5 @@
 import type { Call } from '../assemble/call.ts';
-import type { KnownRoute } from '../routes/routes.ts';
+import { betterKnown, type KnownRoute, sameRoute } from '../routes/routes.ts';
 import { beganBefore, orderOf } from './order.ts';
 import { addUsual, createSession, laneOf, type SessionRecord, type StandIn } from './record.ts';
 import { asksForTool } from './usual.ts';
@@ -108,7 +108,8 @@ export function pack(stored: StoredSession, session: SessionRecord): void {
 /** Nearly every call: one more answer from a flat record's primary, with nothing else going on. */
 export function isSteady(stored: Readonly<StoredSession>, call: Call): boolean {
   const { routes } = call;
-  if (!routes || stored.primary !== routes.answered || routes.asked !== routes.answered) return false;
+  const { primary } = stored;
+  if (!routes || !primary || routes.asked !== routes.answered || !sameRoute(primary, routes.answered)) return false;
   if (call.outcome !== 'answered' || call.after || call.primary || stored.standIn || stored.traceId === undefined)
     return false;
   const isSameLane =
@@ -119,6 +120,7 @@ export function isSteady(stored: Readonly<StoredSession>, call: Call): boolean {
 /** What the rules would do for a steady call. */
 export function noteSteady(stored: StoredSession, call: Call, nowMs: number): void {
   const order = orderOf(call, nowMs);
+  if (stored.primary && call.routes) stored.primary = betterKnown(stored.primary, call.routes.answered);
   stored.finishes ||= call.finishReason !== undefined && !asksForTool(call);
   if (beganBefore(order, stored.startMs)) return;
   stored.traceId = call.traceId;
