@@ -93,6 +93,8 @@ export interface Turn {
   calls: readonly Call[];
   /** The span of the latest call. */
   last: CallSpan;
+  /** It holds only what came after its root ended, such as a title made in the background. */
+  readonly isAfterthought: boolean;
   /** The lanes have asked to hear of its end. */
   watched: boolean;
 }
@@ -132,6 +134,8 @@ export class Trace {
   dueMs: number | undefined;
   /** It is on the assembler's list of traces to look at. */
   listed = false;
+  /** Its turn was over, and has been forgotten. */
+  released = false;
   #session: string | undefined;
   #severalSessions = false;
 
@@ -149,6 +153,13 @@ export class Trace {
   /** Something in it waits for more spans, or for its turn's end. */
   get isOpen(): boolean {
     return this.waiting.length > 0 || this.turns.some(({ watched }) => watched);
+  }
+
+  /** Lets go of its calls. For when nothing is open, and no late span can come. */
+  release(): void {
+    this.released ||= this.turns.length > 0;
+    this.passed = this.turns = NONE;
+    this.sessionless = this.roots = undefined;
   }
 
   lookAgainBy(atMs: number): void {

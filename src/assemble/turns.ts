@@ -49,7 +49,15 @@ export class Turns {
       turn = undefined;
     }
     if (!turn) {
-      turn = { id: span.spanId, trace, root, calls: NONE, last: span, watched: false };
+      turn = {
+        id: span.spanId,
+        trace,
+        root,
+        calls: NONE,
+        last: span,
+        isAfterthought: trace.released && root?.state === 'ended',
+        watched: false,
+      };
       trace.turns = appended(trace.turns, turn, MAX_TURNS_PER_TRACE);
     }
     turn.root ??= root;
@@ -132,7 +140,9 @@ export class Turns {
     turn.watched = cause === 'root' && last.call.outcome === 'failed' && last.place.parentless !== undefined;
     if (turn.watched) this.#deadlines.set(turn, this.#now(), TURN_IDLE_MS);
     else this.#deadlines.delete(turn);
-    this.#sink.turnEnded({ calls, cause });
+    // That the usual routes are missing from an afterthought means nothing. A chain of failures in it still does.
+    if (!turn.isAfterthought || calls.filter(({ outcome }) => outcome === 'failed').length > 1)
+      this.#sink.turnEnded({ calls, cause });
   }
 }
 

@@ -5,23 +5,22 @@ import type { Log } from '../model/log.ts';
 import type { LaneSettings } from '../model/settings.ts';
 import type { Sink } from '../model/signal.ts';
 import type { State, Table } from '../model/state.ts';
-import { type KnownRoute, showRoute } from '../routes/routes.ts';
+import { showRoute } from '../routes/routes.ts';
 import { FamiliarRoutes } from './familiar-routes.ts';
 import { upgradeSession } from './format-1.ts';
 import { judgeCall, type Verdict } from './judge-call.ts';
 import { judgeTurn } from './judge-turn.ts';
 import type { Change } from './judging.ts';
-import { createSession, findLane, isTroubled } from './record.ts';
+import { createSession, findLane, isTroubled, type SessionRecord } from './record.ts';
 import { Reporter, sessionKeyFor } from './reporter.ts';
-import { createStored, edit, isSteady, noteSteady, pack, type StoredSession, unpack } from './stored.ts';
+import { isSteadyFlat, isSteadyTurn, judgeSteady } from './steady.ts';
+import { createStored, edit, pack, type StoredSession, unpack } from './stored.ts';
 import { isPrimaryOf, isStandInOf } from './usual.ts';
 
 /** A session with no call for this long is forgotten. */
 const SESSION_IDLE_MS = 24 * 3_600_000;
 /** Records of calls with no session. They are many and brief, so they get their own room and push out no session. */
 const MAX_SESSIONLESS = 10_000;
-
-const STEADY: Verdict = { why: 'it is on the primary', changes: [], needsTurnEnd: false };
 
 export interface LanesParts {
   readonly settings: LaneSettings;
@@ -39,7 +38,7 @@ export interface LanesParts {
 export class Lanes implements CallSink {
   readonly #parts: LanesParts;
   readonly #reporter: Reporter;
-  readonly #familiar = new FamiliarRoutes();
+  readonly #familiar: FamiliarRoutes;
   readonly #sessions: Table<StoredSession>;
   readonly #sessionless: Table<StoredSession>;
 
@@ -47,6 +46,7 @@ export class Lanes implements CallSink {
     const { sink, settings } = parts;
     this.#parts = parts;
     this.#reporter = new Reporter(sink, parts.log);
+    this.#familiar = new FamiliarRoutes(this.#reporter.keys);
     const spec = { idleMs: SESSION_IDLE_MS, create: createStored };
     this.#sessions = parts.state.table({
       ...spec,
@@ -88,12 +88,9 @@ export class Lanes implements CallSink {
     let needsTurnEnd: boolean | undefined;
     table.update(
       recordKeyOf(call),
-      (stored) => {
-        if (!isSteady(stored, call))
-          return edit(stored, (session) => judgeCall(session, call, earlier, settings, nowMs));
-        noteSteady(stored, call, nowMs);
-        return STEADY;
-      },
+      (stored) =>
+        judgeSteady(stored, call, nowMs) ??
+        edit(stored, (session) => judgeCall(session, call, earlier, settings, nowMs)),
       (verdict) => {
         needsTurnEnd = verdict.needsTurnEnd;
         this.#conclude(verdict, call);
@@ -105,7 +102,7 @@ export class Lanes implements CallSink {
     const route = call.routes?.answered;
     if (route && findLane(unpack(seen), call)?.usual.some((usual) => isStandInOf(usual, route)))
       this.#reporter.active(call);
-    return !isSteady(seen, call);
+    return !isSteadyFlat(seen, call);
   }
 
   turnEnded({ calls, cause }: TurnEnd): void {
@@ -114,16 +111,15 @@ export class Lanes implements CallSink {
     for (const [index, call] of calls.entries()) {
       if (calls.findIndex((other) => sharesRecord(other, call)) < index) continue;
       const own = calls.filter((other) => sharesRecord(other, call));
+      const judge = (session: SessionRecord): Change[] => judgeTurn(session, { calls: own, cause }, settings, nowMs);
       this.#tableOf(call).update(
         recordKeyOf(call),
-        (stored) =>
-          edit(stored, (session) => ({
-            changes: judgeTurn(session, { calls: own, cause }, settings, nowMs),
-            usual: findLane(session, call)?.usual ?? [],
-          })),
+        (stored) => ({
+          changes: isSteadyTurn(stored, own) ? [] : edit(stored, judge),
+          usual: (stored.whole && findLane(stored.whole, call)?.usual) ?? [],
+        }),
         ({ changes, usual }) => {
-          if (usual.length > 1)
-            for (const { primary } of usual) this.#familiar.add(this.#nameOf(primary, call), '', nowMs);
+          if (usual.length > 1) for (const { primary } of usual) this.#familiar.addUsual(primary, call, nowMs);
           this.#report(changes, own.at(-1) ?? call);
         },
       );
@@ -145,7 +141,7 @@ export class Lanes implements CallSink {
       this.#reporter.mark(failover, answer);
       return;
     }
-    this.#familiar.add(this.#nameOf(failover.to, answer), sessionKeyFor(answer), now());
+    this.#familiar.addStandIn(failover.to, answer, now());
     this.#reporter.preview(failover, answer);
   }
 
@@ -153,7 +149,7 @@ export class Lanes implements CallSink {
   #isNews({ to }: Change, call: Call): boolean {
     const stored = call.session === undefined ? undefined : this.#sessions.peek(call.session);
     const isUnknown = call.session === undefined || this.#parts.state.shared;
-    if (isUnknown && this.#familiar.has(this.#nameOf(to, call), this.#parts.now())) return false;
+    if (isUnknown && this.#familiar.has(to, call, this.#parts.now())) return false;
     return (
       !stored ||
       !unpack(stored).lanes.some((lane) => lane.usual.some((usual) => isStandInOf(usual, to) || isPrimaryOf(usual, to)))
@@ -169,16 +165,10 @@ export class Lanes implements CallSink {
 
   #report(changes: readonly Change[], call: Call): void {
     for (const change of changes) {
-      const sessionKey = sessionKeyFor(call);
-      if (change.kind === 'recovery') this.#familiar.remove(this.#nameOf(change.from, call), sessionKey);
-      else if (change.kind !== 'exhausted')
-        this.#familiar.add(this.#nameOf(change.to, call), sessionKey, this.#parts.now());
+      if (change.kind === 'recovery') this.#familiar.removeStandIn(change.from, call);
+      else if (change.kind !== 'exhausted') this.#familiar.addStandIn(change.to, call, this.#parts.now());
       this.#reporter.change(change, call);
     }
-  }
-
-  #nameOf(route: KnownRoute, { service, environment }: Call): string {
-    return sessionKeyOf({ service, environment, session: this.#reporter.keys.of(route).key, traceId: '' });
   }
 
   #tableOf({ session }: Call): Table<StoredSession> {

@@ -1,8 +1,5 @@
-import type { Call } from '../assemble/call.ts';
-import { betterKnown, type KnownRoute, sameRoute } from '../routes/routes.ts';
-import { beganBefore, orderOf } from './order.ts';
+import type { KnownRoute } from '../routes/routes.ts';
 import { addUsual, createSession, laneOf, type SessionRecord, type StandIn } from './record.ts';
-import { asksForTool } from './usual.ts';
 
 /**
  * A session's record as it lies in memory, in Redis and in the state folder, so this shape is a stored format.
@@ -103,29 +100,4 @@ export function pack(stored: StoredSession, session: SessionRecord): void {
   stored.sampled = answer?.sampled ?? false;
   stored.startMs = answer?.startMs ?? 0;
   stored.tookMs = answer ? Math.round(answer.endMs - answer.startMs) : 0;
-}
-
-/** Nearly every call: one more answer from a flat record's primary, with nothing else going on. */
-export function isSteady(stored: Readonly<StoredSession>, call: Call): boolean {
-  const { routes } = call;
-  const { primary } = stored;
-  if (!routes || !primary || routes.asked !== routes.answered || !sameRoute(primary, routes.answered)) return false;
-  if (call.outcome !== 'answered' || call.after || call.primary || stored.standIn || stored.traceId === undefined)
-    return false;
-  const isSameLane =
-    stored.service === call.service && stored.environment === call.environment && stored.agent === call.agent;
-  return isSameLane && stored.work === call.work && stored.platform === (call.platform ?? stored.platform);
-}
-
-/** What the rules would do for a steady call. */
-export function noteSteady(stored: StoredSession, call: Call, nowMs: number): void {
-  const order = orderOf(call, nowMs);
-  if (stored.primary && call.routes) stored.primary = betterKnown(stored.primary, call.routes.answered);
-  stored.finishes ||= call.finishReason !== undefined && !asksForTool(call);
-  if (beganBefore(order, stored.startMs)) return;
-  stored.traceId = call.traceId;
-  stored.spanId = call.spanId;
-  stored.sampled = call.sampled;
-  stored.startMs = order.startMs;
-  stored.tookMs = Math.round(order.endMs - order.startMs);
 }

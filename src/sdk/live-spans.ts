@@ -83,11 +83,11 @@ export class LiveSpans implements NodeReader {
     const hasOthersOpen = trace.open.length > 0 || this.#openCalls.hasUnended;
     this.#assembler.add(hasOthersOpen ? [...this.#unendedBefore(ended, trace, open), ended] : [ended]);
     this.#assembler.settle();
-    if (!trace.roots || trace.isOpen || trace.open.length > 0) return;
+    if (node.parent || !trace.roots || trace.isOpen || trace.open.length > 0) return;
     // The root now waits in the exporter's queue, and its calls need not wait with it.
-    trace.passed = NONE;
-    trace.sessionless = undefined;
-    if (node.isTop && facts?.call) node.trace = undefined;
+    for (const call of trace.passed)
+      if (call.node instanceof LiveNode && call.node !== node) call.node.known = undefined;
+    trace.release();
   }
 
   /** The open calls that this span's end shows to have failed, in libraries that never end a failed call's span. */

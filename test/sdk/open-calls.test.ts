@@ -108,3 +108,15 @@ test('a job that starts each run below the last does not keep the old runs', asy
   expect(await isCollected(early)).toBe(true);
   expect(run.isRecording()).toBe(true);
 });
+
+test('a title that is made in the background, after its turn has ended, is no switch', async () => {
+  const app = startApp();
+  for (let turn = 0; turn < 2; turn++) {
+    const parent = app.start('turn', { 'session.id': 's1' });
+    app.call(GPT, { parent });
+    app.end(parent);
+    if (turn > 0) app.call(CLAUDE, { parent });
+  }
+  await app.processor.shutdown();
+  expect(app.told()).toEqual([]);
+});
