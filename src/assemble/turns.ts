@@ -66,12 +66,16 @@ export class Turns {
 
   /** Hands a call to the lanes, and starts or renews the watch on its turn if they ask for that. */
   pass(turn: Turn, span: CallSpan, call: Call): void {
-    if (this.#unbounded.size > 0) this.#endOvertaken(turn, call);
+    const previous = this.#unbounded.size > 0 ? this.#previous(turn, call) : undefined;
+    const awaitsRetry = previous !== undefined && mayBeRetried(previous.last);
+    if (previous && !awaitsRetry && this.#isOver(previous)) this.#end(previous, 'root');
     const earlier = call.again ? without(turn.calls, call) : turn.calls;
     turn.calls =
       earlier.length === 0 ? [call] : (earlier.length < MAX_CALLS_PER_TURN ? earlier : thinned(earlier)).concat(call);
     if (span.endMs >= turn.last.endMs - SLACK_MS) turn.last = span;
     if (this.#sink.call(call, earlier) || turn.watched) this.#watch(turn, call);
+    // The retry that it waited for has come.
+    if (awaitsRetry && previous.last.place.agent === call.agent) this.#end(previous, 'quiet');
   }
 
   rootEnded(trace: Trace, root: Root): void {
@@ -112,16 +116,21 @@ export class Turns {
     const isOver = rootEndMs !== undefined && (last.call.outcome === 'answered' || last.endMs <= rootEndMs + SLACK_MS);
     turn.watched = true;
     this.#deadlines.set(turn, this.#now(), isOver ? EXPORT_WAIT_MS : TURN_IDLE_MS);
-    if (session !== undefined && (isOver || !turn.root)) this.#unbounded.set(session, turn);
+    if (session !== undefined && (isOver || !turn.root || mayBeRetried(last))) this.#unbounded.set(session, turn);
     const oldest = this.#deadlines.size > MAX_WATCHED && this.#deadlines.oldest();
     if (oldest) this.#end(oldest, 'quiet');
   }
 
-  #endOvertaken(next: Turn, { session, service, startMs }: Call): void {
+  /** The session's turn before `next`, if only a deadline would end it. */
+  #previous(next: Turn, { session, service, startMs }: Call): Turn | undefined {
     const turn = session === undefined ? undefined : this.#unbounded.get(session);
-    if (!turn || turn === next || turn.last.service !== service || turn.last.endMs > startMs + SLACK_MS) return;
-    const isOver = turn.root ? turn.root.state === 'ended' : turn.last.call.outcome === 'answered';
-    if (isOver && !this.#goesOn(turn)) this.#end(turn, 'root');
+    return turn && turn !== next && turn.last.service === service && turn.last.endMs <= startMs + SLACK_MS
+      ? turn
+      : undefined;
+  }
+
+  #isOver(turn: Turn): boolean {
+    return (turn.root ? turn.root.state === 'ended' : turn.last.call.outcome === 'answered') && !this.#goesOn(turn);
   }
 
   #goesOn({ trace, last }: Turn): boolean {
@@ -133,17 +142,24 @@ export class Turns {
   #end(turn: Turn, cause: TurnEnd['cause']): void {
     if (!turn.watched) return;
     const { calls, last } = turn;
-    for (const { session } of calls) {
-      if (session !== undefined && this.#unbounded.get(session) === turn) this.#unbounded.delete(session);
+    turn.watched = cause === 'root' && mayBeRetried(last);
+    if (turn.watched) {
+      this.#deadlines.set(turn, this.#now(), TURN_IDLE_MS);
+    } else {
+      this.#deadlines.delete(turn);
+      for (const { session } of calls) {
+        if (session !== undefined && this.#unbounded.get(session) === turn) this.#unbounded.delete(session);
+      }
     }
-    // With no span of the app's around a failure, its retry would be another trace. Only time shows that none came.
-    turn.watched = cause === 'root' && last.call.outcome === 'failed' && last.place.parentless !== undefined;
-    if (turn.watched) this.#deadlines.set(turn, this.#now(), TURN_IDLE_MS);
-    else this.#deadlines.delete(turn);
     // That the usual routes are missing from an afterthought means nothing. A chain of failures in it still does.
     if (!turn.isAfterthought || calls.filter(({ outcome }) => outcome === 'failed').length > 1)
       this.#sink.turnEnded({ calls, cause });
   }
+}
+
+/** With no span of the app's around a failure, its retry would be another trace. Only time shows that none came. */
+function mayBeRetried({ call, place }: CallSpan): boolean {
+  return call.outcome === 'failed' && place.parentless !== undefined;
 }
 
 /** A call whose root is not known yet belongs to the turn that was going on when it began. */
