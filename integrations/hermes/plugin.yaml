@@ -1,5 +1,5 @@
 name: fallback-alert
-version: 0.1.0
+version: 0.2.0
 description: Alerts when Hermes falls back to another model, or its question never reaches the user.
 provides_hooks:
   - pre_api_request
