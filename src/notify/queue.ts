@@ -22,9 +22,16 @@ export function tidy(queue: readonly QueuedMessage[], now: number): QueuedMessag
     if (earlier) current.splice(current.indexOf(earlier), 1);
     current.push(earlier ? supersede(earlier, entry) : entry);
   }
-  // An open incident's message is never stale, since newer ones have taken its place.
-  const isStale = ({ at, message }: QueuedMessage): boolean =>
-    now - at >= STALE_MS && (!isNews(message) || message.occasion === 'resolved');
+  // An open incident's message is never stale, since newer ones have taken its place. Nor is the all-clear that is the
+  // last word on its route: it tells what the outage cost, and a webhook's receiver may be waiting for it.
+  const isStale = (entry: QueuedMessage): boolean => {
+    const { at, message } = entry;
+    if (now - at < STALE_MS) return false;
+    if (!isNews(message)) return true;
+    return (
+      message.occasion === 'resolved' && current.findLast((other) => subjectOf(other) === subjectOf(entry)) !== entry
+    );
+  };
   return fold(current, current.filter(isStale));
 }
 
@@ -42,10 +49,11 @@ export function nextEntry(queue: readonly QueuedMessage[]): QueuedMessage | unde
   const messages = queue.filter(({ message }) => !isEdit(message));
   const urgent = messages.find(isUrgent);
   if (!urgent) return messages[0] ?? queue[0];
-  // If it overtook good news of its own route, that would be the chat's last word.
-  const subjectOf = ({ message }: QueuedMessage): string | undefined => snapshotIn(message)?.subject.id;
+  // If it overtook milder news of its own route, that would be the chat's last word.
   const before = messages.slice(0, messages.indexOf(urgent)).filter((entry) => subjectOf(entry) === subjectOf(urgent));
-  return before.some(({ message }) => kindOfMessage(message) === 'recovery') ? before[0] : urgent;
+  const mustWait =
+    subjectOf(urgent) !== undefined || before.some(({ message }) => kindOfMessage(message) === 'recovery');
+  return (mustWait && before[0]) || urgent;
 }
 
 /** The entry that is missed least, when one has to go. */
@@ -65,6 +73,10 @@ export function withEnding({ message }: QueuedMessage, queue: readonly QueuedMes
     if (snapshot?.ending && snapshot.id === message.snapshot.id) return { ...message, snapshot };
   }
   return message;
+}
+
+function subjectOf({ message }: QueuedMessage): string | undefined {
+  return snapshotIn(message)?.subject.id;
 }
 
 function isUrgent({ message }: QueuedMessage): boolean {

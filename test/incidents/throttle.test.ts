@@ -28,7 +28,7 @@ test('exhausted, an undelivered question and a rescued one each have their own a
     alerter.signal(clarifySignal({ outcome: 'answered', disposition: 'sent', fallback: true }));
   }
   await pass(0);
-  expect(kinds(sent)).toEqual(['exhausted', 'failover', 'clarify', 'clarify']);
+  expect(kinds(sent)).toEqual(['failover', 'exhausted', 'clarify', 'clarify']);
 });
 
 test.each([

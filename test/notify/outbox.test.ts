@@ -1,7 +1,7 @@
 import { beforeEach, expect, test, vi } from 'vitest';
 import { claim, outboxSpec } from '../../src/notify/outbox.ts';
 import { render } from '../../src/notify/wording/render.ts';
-import { clarifySignal, MINUTE, pass, SECOND, startAlerter, useFakeTime } from '../support/alerts.ts';
+import { clarifySignal, GPT, MINUTE, pass, SECOND, startAlerter, useFakeTime } from '../support/alerts.ts';
 
 beforeEach(useFakeTime);
 
@@ -252,3 +252,28 @@ test.each([0, 300, 700])(
     expect([channel.taken[0].type, channel.taken.at(-1).type, lines]).toEqual(['finding', 'backlog', []]);
   },
 );
+
+test('when a channel comes back, its last word on a route that is down is not an older failover', async () => {
+  const { channel, signal } = startChannel();
+  channel.act = down;
+  for (const kind of ['failover', 'exhausted']) for (const session of 'abcd') signal(kind, { session });
+  await pass(3 * MINUTE);
+  channel.act = () => undefined;
+  await pass(MINUTE);
+  expect(channel.taken.map(({ kind }) => kind)).toEqual(['failover', 'failover', 'failover', 'exhausted']);
+});
+
+test('an outage that began and ended while the channel was down still gets its own all-clear', async () => {
+  const { channel, signal, call } = startChannel();
+  channel.act = down;
+  for (const session of 'abcde') signal('failover', { session });
+  await pass(MINUTE);
+  call(GPT);
+  await pass(30 * MINUTE);
+  channel.act = () => undefined;
+  await pass(MINUTE);
+  expect(channel.taken).toMatchObject([
+    { type: 'backlog', count: 3 },
+    { incident: { status: 'resolved', sessions: 5 } },
+  ]);
+});
