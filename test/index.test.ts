@@ -6,7 +6,8 @@ import { expect, test } from 'vitest';
 const VALUES = ['FallbackAlertProcessor', 'deliverClarify', 'formatQuestion', 'parseReply', 'recordUnsampled'];
 const TYPES = `Alert CallFacts Channel ClarifyDisposition ClarifyFinding ClarifyOutcome ClarifyQuestion ClarifyReply
   ClarifyResult ClarifySender DeliverClarifyOptions Dialect FailureReason FallbackAlertOptions FallbackFinding Finding
-  FindingKind Logger RateLimit Route SendContext SendResult SendStatus SpanFacts SpanView TelegramOptions`.split(/\s+/);
+  FindingKind Incident Logger RateLimit Route SendContext SendResult SendStatus SpanFacts SpanView
+  TelegramOptions`.split(/\s+/);
 
 const declarations = readFileSync('dist/index.d.mts', 'utf8');
 
