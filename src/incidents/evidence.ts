@@ -66,6 +66,7 @@ export function addFailure(record: RouteRecord, call: FailedCall, now: number): 
   const { atMs, reason, role, on } = call;
   const trouble = troubleFor(record, atMs, now);
   addReason(trouble.impact.failures, reason);
+  noteReason(trouble, reason, atMs);
   if (role === 'side') return trouble;
   countSession(trouble, call, now);
   if (role === 'stand-in' && on) addStandIn(trouble.impact.standIns, triedRoute(on));
@@ -88,7 +89,10 @@ export function addMiss(record: RouteRecord, miss: Miss, standIns: readonly Stan
   noteTrouble(record, trouble, miss, now);
   addSlot(record.recent, [slotStart(atMs), 0, 1, 0]);
   addStandIn(trouble.impact.standIns, triedRoute(to));
-  if (isNew && reason) addReason(trouble.impact.blamed, reason);
+  if (isNew && reason) {
+    addReason(trouble.impact.blamed, reason);
+    noteReason(trouble, reason, atMs);
+  }
   if (kind !== 'exhausted') {
     trouble.moves = [...trouble.moves.filter((move) => move !== kind), kind];
     noteServed(record, atMs);
@@ -110,6 +114,11 @@ function troubleFor(record: RouteRecord, atMs: number, now: number, missedSinceM
   const answered = record.answeredMs > atMs;
   record.trouble = { firstMs: atMs, lastMs: atMs, answered, countsFromAt: now, impact: emptyImpact(), moves: [] };
   return record.trouble;
+}
+
+function noteReason(trouble: Trouble, reason: FailureReason, atMs: number): void {
+  trouble.reasonMs ??= {};
+  trouble.reasonMs[reason] = Math.max(trouble.reasonMs[reason] ?? 0, atMs);
 }
 
 function noteServed(record: RouteRecord, servedMs: number): void {

@@ -3,10 +3,12 @@ import { levelNow } from './assess.ts';
 import type { Impact } from './impact.ts';
 import { isWorse, kindOf, type Level, reminderGapMs } from './levels.ts';
 import type { OpenIncident, RouteRecord, Trouble } from './route-record.ts';
-import { NEVER } from './time.ts';
+import { MINUTE, NEVER } from './time.ts';
 
 /** Waiting mends none of these. */
-export const LASTING_REASONS: readonly FailureReason[] = ['auth', 'billing', 'not_found'];
+const LASTING_REASONS: readonly FailureReason[] = ['auth', 'billing', 'not_found'];
+/** A reason is no longer a cause once calls have failed for this long with only other reasons. */
+const DISPLACED_MS = 10 * MINUTE;
 
 /** Why an incident speaks. `counts` are those that the chat has not heard, at a shutdown. */
 export type Occasion = 'opened' | 'worse' | 'lasting' | 'better' | 'reminder' | 'counts' | 'resolved';
@@ -40,8 +42,10 @@ export function speak(
     spoke: true,
     reminders: isBadNews || !told ? 0 : told.reminders + Number(occasion === 'reminder'),
     size: sizeOf(trouble.impact),
-    // A muted message wakes nobody, so it does not count as having told them.
-    lasting: isBadNews || occasion === 'lasting' ? lastingIn(trouble.impact) : (told?.lasting ?? []),
+    // A muted message wakes nobody, so it does not count as having told them. A cause that has gone is news if it returns.
+    lasting: lastingIn(trouble).filter(
+      (reason) => isBadNews || occasion === 'lasting' || told?.lasting.includes(reason),
+    ),
   };
   return occasion;
 }
@@ -49,7 +53,7 @@ export function speak(
 /** Notes a session's own message, which tells the chat the incident's level too. */
 export function noteSingle(trouble: Trouble, incident: OpenIncident, now: number): void {
   const untold = { spoke: false, reminders: 0, size: 0 };
-  incident.told = { ...untold, ...incident.told, level: incident.level, at: now, lasting: lastingIn(trouble.impact) };
+  incident.told = { ...untold, ...incident.told, level: incident.level, at: now, lasting: lastingIn(trouble) };
 }
 
 /** A reminder is only of trouble that has gone on since the last message, and is as bad as it was. */
@@ -84,11 +88,13 @@ function occasionOf(
     return record.crowded || isNewlyDown ? 'opened' : undefined;
   }
   if (isWorse(level, told.level)) return 'worse';
-  if (lastingIn(trouble.impact).some((reason) => !told.lasting.includes(reason))) return 'lasting';
+  if (lastingIn(trouble).some((reason) => !told.lasting.includes(reason))) return 'lasting';
   if (now >= nextReminderAt(record, trouble, incident)) return 'reminder';
   return closing && told.size !== sizeOf(trouble.impact) ? 'counts' : undefined;
 }
 
-function lastingIn({ failures, blamed }: Impact): FailureReason[] {
-  return LASTING_REASONS.filter((reason) => failures[reason] || blamed[reason]);
+/** The present causes that will not heal. */
+export function lastingIn({ reasonMs = {} }: Trouble): FailureReason[] {
+  const seen = LASTING_REASONS.filter((reason) => reason in reasonMs);
+  return seen.filter((reason) => Math.max(...Object.values(reasonMs)) - (reasonMs[reason] ?? 0) < DISPLACED_MS);
 }

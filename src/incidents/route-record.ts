@@ -48,6 +48,8 @@ export interface Trouble {
   impact: Impact;
   /** The kinds of its findings, the latest last. */
   moves: MoveKind[];
+  /** The latest failure for each reason. */
+  reasonMs?: Partial<Record<FailureReason, number>>;
   trace?: TraceRef;
   incident?: OpenIncident;
 }
@@ -124,6 +126,7 @@ function merge(shared: RouteRecord, local: RouteRecord, base: RouteRecord): void
   }
   addImpact(theirs.impact, ours.impact, 1);
   if (known?.countsFromAt === ours.countsFromAt) addImpact(theirs.impact, known.impact, -1);
+  theirs.reasonMs = { ...ours.reasonMs, ...theirs.reasonMs };
   theirs.firstMs = Math.min(theirs.firstMs, ours.firstMs);
   theirs.countsFromAt = Math.min(theirs.countsFromAt, ours.countsFromAt);
   if (ours.lastMs > theirs.lastMs) Object.assign(theirs, { lastMs: ours.lastMs, answered: ours.answered });

@@ -1,9 +1,9 @@
-import type { FindingKind } from '../model/finding.ts';
+import type { FailureReason, FindingKind } from '../model/finding.ts';
 import type { Incident } from '../model/incident.ts';
 import type { IncidentEnding } from './assess.ts';
-import { type Reasons, reasonsOf, type StandInWork, totalWork } from './impact.ts';
+import { entriesOf, type Reasons, reasonsOf, type StandInWork, totalWork } from './impact.ts';
 import type { Level } from './levels.ts';
-import { kindToTell } from './occasions.ts';
+import { kindToTell, lastingIn } from './occasions.ts';
 import { costOf } from './prices.ts';
 import { failedShare, missedShare } from './recent-calls.ts';
 import type { RouteRecord } from './route-record.ts';
@@ -24,6 +24,8 @@ export interface Snapshot {
   readonly lastMs: number;
   readonly sessions: number;
   readonly reasons: Reasons;
+  /** A present cause that will not heal. */
+  readonly lasting?: FailureReason;
   readonly standIns: readonly StandInWork[];
   /** The share of the route's recent work that it did not do. */
   readonly share: number;
@@ -43,6 +45,7 @@ export function snapshotOf(
   if (!subject || !trouble?.incident) return undefined;
   const { firstMs, lastMs, impact, trace } = trouble;
   const { id, serial, level, worstLevel } = trouble.incident;
+  const [reasons, lasting] = [reasonsOf(impact), lastingIn(trouble)];
   return {
     id,
     serial,
@@ -54,7 +57,8 @@ export function snapshotOf(
     firstMs,
     lastMs,
     sessions: impact.sessions,
-    reasons: reasonsOf(impact),
+    reasons,
+    lasting: entriesOf(reasons).findLast(([reason]) => lasting.includes(reason))?.[0],
     standIns: impact.standIns.map((standIn) => ({ ...standIn, work: { ...standIn.work } })),
     share: missedShare(recent) || failedShare(recent),
     avoided: failedShare(recent) === 0,

@@ -1,7 +1,7 @@
 import { routeLabel } from '../../common/route-labels.ts';
-import { entriesOf, totalWork } from '../../incidents/impact.ts';
+import { totalWork } from '../../incidents/impact.ts';
 import type { Level } from '../../incidents/levels.ts';
-import { LASTING_REASONS, type Occasion } from '../../incidents/occasions.ts';
+import type { Occasion } from '../../incidents/occasions.ts';
 import type { RollUpSnapshot } from '../../incidents/roll-up.ts';
 import { failedCallsIn, incidentOf, type Snapshot } from '../../incidents/snapshot.ts';
 import { MINUTE } from '../../incidents/time.ts';
@@ -102,10 +102,9 @@ export function impactFields(snapshot: Snapshot): Field[] {
 }
 
 function openTitle(snapshot: Snapshot, occasion: Occasion, now: number): string {
-  const { level, reasons, firstMs } = snapshot;
+  const { level, lasting, firstMs } = snapshot;
   const state = STATES[level];
-  const lasting = entriesOf(reasons).findLast(([reason]) => LASTING_REASONS.includes(reason));
-  const cause = lasting && `${LASTING[lasting[0]]}, which will not heal by itself`;
+  const cause = lasting && `${LASTING[lasting]}, which will not heal by itself`;
   if (occasion === 'better') return `↘️ Better, but still ${state}: ${symptom(snapshot)}`;
   if (occasion === 'lasting' && cause) return `${ICONS[level]} ${capital(state)}: ${cause}`;
   const lead = isBadNews(occasion) ? capital(state) : `Still ${state} after ${duration(now - firstMs)}`;
