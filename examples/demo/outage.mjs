@@ -2,8 +2,8 @@
 import { createChat } from './chat.mjs';
 import { heading, note, printAlert } from './screen.mjs';
 
-const USERS_A_MINUTE = 12;
-const MINUTES = ['well', ...Array(6).fill('down'), 'well'];
+/** The first minute is quiet, so that failures are most of the recent calls as soon as the incident opens. */
+const MINUTES = [{ asking: 2 }, ...Array(6).fill({ asking: 12, rateLimited: true }), { asking: 12 }];
 const ANSWER = { reply: 'It is on its way.', tokens: [6200, 380] };
 
 let skippedMs = 0;
@@ -28,10 +28,10 @@ export async function playOutage({ agent, providers, alerts, telegram }) {
     }
   }
 
-  for (const state of MINUTES) {
-    providers.play({ ...ANSWER, rateLimited: state === 'down' });
+  for (const { asking, rateLimited } of MINUTES) {
+    providers.play({ ...ANSWER, rateLimited });
     const ask = () => agent.answer('Where is my order?', createChat(`chat-${++users}`));
-    await Promise.all(Array.from({ length: USERS_A_MINUTE }, ask));
+    await Promise.all(Array.from({ length: asking }, ask));
     await skip(5);
     await skip(55);
   }
