@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { expect, test } from 'vitest';
@@ -24,3 +25,10 @@ test('the declarations export these names, and no others', () => {
 test.each([...VALUES, ...TYPES])('%s has a doc comment', (name) => {
   expect(declarations).toMatch(new RegExp(`\\*/\\n(declare )?(class|function|interface|type) ${name}\\b`));
 });
+
+test('a program that builds or reads the types of release 0.1.0 still compiles', () => {
+  const flags =
+    '--ignoreConfig --noEmit --strict --exactOptionalPropertyTypes --skipLibCheck --module nodenext --types node';
+  const args = ['node_modules/typescript/bin/tsc', ...flags.split(' '), 'test/released/program-0.1.0.ts'];
+  expect(spawnSync(process.execPath, args, { encoding: 'utf8' })).toMatchObject({ status: 0, stdout: '' });
+}, 120_000);

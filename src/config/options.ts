@@ -24,10 +24,10 @@ export interface FallbackAlertOptions {
   /** Where Telegram alerts go. */
   telegram?: TelegramOptions;
   /**
-   * One URL or several, each of which gets every alert as JSON. Slack's and Discord's webhook URLs work as they are.
-   * Default: `FALLBACK_ALERT_WEBHOOK_URL`.
+   * One URL, or several with commas between them, each of which gets every alert as JSON. Slack's and Discord's webhook
+   * URLs work as they are. Default: `FALLBACK_ALERT_WEBHOOK_URL`.
    */
-  webhookUrl?: string | readonly string[];
+  webhookUrl?: string;
   /**
    * Alertmanager's base URL, or that of each member of a cluster. It gets the incidents and the undelivered questions.
    * A user and password in the URL become basic authentication. Default: `FALLBACK_ALERT_ALERTMANAGER_URL`.

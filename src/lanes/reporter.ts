@@ -3,7 +3,7 @@ import type { Call } from '../assemble/call.ts';
 import { isoTime, withoutUndefined } from '../common/plain-data.ts';
 import { routeLabel } from '../common/route-labels.ts';
 import { sessionKeyOf } from '../common/session-key.ts';
-import type { FallbackFinding, FallbackKind } from '../model/finding.ts';
+import type { FallbackFinding, FallbackKind, TimedFinding } from '../model/finding.ts';
 import type { Log } from '../model/log.ts';
 import type { CallOutcome, KeyedRoute, Sink } from '../model/signal.ts';
 import type { Annotation, SpanRef } from '../model/span.ts';
@@ -152,7 +152,7 @@ function spanOf({ about: { traceId, spanId, endMs, sampled }, lane }: Change, ca
   return { service: lane.service, environment: lane.environment ?? call.environment, traceId, spanId, endMs, sampled };
 }
 
-function findingOf(change: Change, call: Call): FallbackFinding {
+function findingOf(change: Change, call: Call): TimedFinding {
   const { service, environment, traceId, spanId, endMs } = spanOf(change, call);
   const { kind, reason } = change;
   const [from, to] = showMove(change.from, change.to);

@@ -1,5 +1,5 @@
 import type { TokenUsage } from './dialect.ts';
-import type { ClarifyFinding, FailureReason, FallbackFinding, Finding, Route } from './finding.ts';
+import type { ClarifyFinding, FailureReason, Finding, Route, TimedFinding } from './finding.ts';
 import type { Annotation, SpanRef } from './span.ts';
 
 interface SignalBase {
@@ -20,7 +20,7 @@ export interface FallbackSignal extends SignalBase {
    *   but the session takes over the throttle, and the fact that the fallback was announced.
    */
   readonly type: 'found' | 'still' | 'adopted';
-  readonly finding: FallbackFinding;
+  readonly finding: TimedFinding;
   /** Tells apart the lanes of one session. */
   readonly lane: string;
   readonly primary: Route;
