@@ -8,6 +8,11 @@ export function createChannels({ telegram, webhookUrls, channels }: ChannelSetti
   return [
     ...(telegram?.chats.map((chat) => new TelegramChannel(telegram, chat, log)) ?? []),
     ...webhookUrls.map((url) => new WebhookChannel(url)),
-    ...channels,
+    ...channels.map(asDocumented),
   ];
+}
+
+/** A user's channel may be a chat client with an `account` and an `editMessage` of its own, which are not ours to use. */
+function asDocumented(channel: Channel): Channel {
+  return { name: channel.name, limits: channel.limits, send: (alert, context) => channel.send(alert, context) };
 }
