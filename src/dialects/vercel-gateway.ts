@@ -16,6 +16,8 @@ function records(value: unknown): Record<string, unknown>[] {
  * without streaming it names the model asked for as the one that answered.
  */
 export function addGatewayRouting(call: CallFacts, metadata: string | undefined): void {
+  // Outside the AI SDK, "gateway" may be anyone's, so it is renamed here.
+  call.provider = 'vercel';
   call.costUsd ??= amount(textInJson(metadata, 'cost')) || undefined;
   if (call.outcome !== 'answered' || !metadata?.includes('"success":false')) return;
   const attempts = records(field(field(field(parseJson(metadata), 'gateway'), 'routing'), 'modelAttempts'));

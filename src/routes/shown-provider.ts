@@ -39,8 +39,6 @@ export function shownProvider(provider: string, model: string, server: Server, i
   const maker = makerOf(model);
   const host = server.address !== undefined && !isLoopback(server.address) ? server.address : undefined;
   if (provider === UNKNOWN_PROVIDER) return maker ?? host ?? provider;
-  // The AI SDK's name for the Vercel AI Gateway.
-  if (provider === 'gateway') return 'vercel';
   if (!CLIENTS.has(provider))
     return inDoubt && providerKey(provider) === 'gemini' && maker && maker !== 'gemini' ? maker : provider;
   if (maker === provider || (providerAt(server) === provider && !inDoubt)) return provider;

@@ -92,6 +92,15 @@ test('Claude Code tells of a failure in attributes', () => {
   expect(call).toMatchObject({ outcome: 'failed', reason: 'overloaded' });
 });
 
+test.each([
+  ['gateway', 'vercel'],
+  ['gateway.chat', 'gateway.chat'],
+])("the AI SDK's provider %s is read as %s, since only the bare name is Vercel's", (spelled, provider) => {
+  const operation = { 'ai.operationId': 'ai.generateText.doGenerate', 'ai.model.provider': spelled };
+  expect(factsOf('ai', 'ai.generateText.doGenerate', operation).call?.provider).toBe(provider);
+  expect(factsOf('gen_ai', 'chat', chat('a/one', { 'gen_ai.provider.name': spelled })).call?.provider).toBe(provider);
+});
+
 test("the Vercel AI Gateway's fallback is read from its attempts, and a move between hosts of one model is none", () => {
   const callWith = (modelAttempts) => {
     const metadata = JSON.stringify({ gateway: { routing: { modelAttempts }, cost: '0.02' } });

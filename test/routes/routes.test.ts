@@ -20,6 +20,7 @@ test.each([
   ['openai', 'gpt-oss-120b', {}, 'openai-compatible/gpt-oss-120b'],
   ['anthropic', 'glm-4.6', {}, 'anthropic-compatible/glm-4.6'],
   ['anthropic', 'claude-opus-4-1', { responseModel: 'gpt-4.1' }, 'openai/gpt-4.1'],
+  ['gateway', 'openai/gpt-4o', {}, 'gateway/openai/gpt-4o'],
   ['groq', 'openai/gpt-oss-120b', {}, 'groq/openai/gpt-oss-120b'],
   ['strands-agents', 'us.amazon.nova-pro-v1:0', {}, 'aws.bedrock/us.amazon.nova-pro-v1:0'],
   ['gcp.vertex.agent', 'gemini-2.5-pro', {}, 'gemini/gemini-2.5-pro'],
