@@ -30,12 +30,9 @@ export function proxyFor(target: URL, env: NodeJS.ProcessEnv = process.env): URL
   const exceptions = (env.no_proxy ?? env.NO_PROXY ?? '').toLowerCase().split(/[,\s]+/);
   if (exceptions.some((entry) => covers(entry, endpoint))) return undefined;
 
-  const name = [
-    ...(target.protocol === 'https:' ? ['HTTPS_PROXY'] : []),
-    'HTTP_PROXY',
-    // Desktop VPN clients set this for the whole machine, and their servers cannot reach its loopback.
-    ...(['localhost', '127.0.0.0/8', '::1'].some((entry) => covers(entry, endpoint)) ? [] : ['ALL_PROXY']),
-  ]
+  // ALL_PROXY is left out. VPN clients set it for the whole machine, and their servers cannot reach an internal backend
+  // or webhook that release 0.1.0 reached directly.
+  const name = (target.protocol === 'https:' ? ['HTTPS_PROXY', 'HTTP_PROXY'] : ['HTTP_PROXY'])
     .map((upper) => (env[upper.toLowerCase()] === undefined ? upper : upper.toLowerCase()))
     .find((spelling) => env[spelling]);
   return name === undefined ? undefined : parseProxy(name, env[name] ?? '');

@@ -38,8 +38,8 @@ test.each([
   ['https://a.test', { HTTP_PROXY: 'http://plain', ALL_PROXY: 'socks5://all' }, 'plain'],
   ['https://a.test', { https_proxy: 'http://lower', HTTPS_PROXY: 'http://upper' }, 'lower'],
   ['https://a.test', { https_proxy: '', HTTPS_PROXY: 'http://upper' }, undefined],
-  ['https://a.test', { all_proxy: 'socks5h://all' }, 'all'],
-  ['http://localhost:9093', { ALL_PROXY: 'socks5://all' }, undefined],
+  ['https://a.test', { all_proxy: 'socks5h://all' }, undefined],
+  ['http://jaeger:4318', { ALL_PROXY: 'socks5://all' }, undefined],
 ])('%s with %j goes through %s', (url, env, host) => {
   expect(proxyFor(new URL(url), env)?.host).toBe(host);
 });
