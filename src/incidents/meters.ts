@@ -44,6 +44,10 @@ export class RouteMeter {
     return this.#calls > 0 || this.#standIns.length > 0;
   }
 
+  get hasOwnAnswers(): boolean {
+    return this.#calls > 0;
+  }
+
   answered(at: number, ms: number): void {
     this.total += 1;
     this.#calls += 1;
@@ -66,17 +70,23 @@ export class RouteMeter {
   }
 
   take(): Answers {
+    const answers = { ...this.takeOwn(), standInMs: this.#standInMs, standIns: this.#standIns };
+    this.#standInMs = 0;
+    this.#standIns = [];
+    return answers;
+  }
+
+  /** Leaves the stand-ins' answers for the finding that they belong to. */
+  takeOwn(): Answers {
     const slots: TimeSlot[] = [];
     for (let index = 0; this.#calls > 0 && index < this.#slots.length; index += 2) {
       const [start = 0, count = 0] = [this.#slots[index], this.#slots[index + 1]];
       if (count > 0) slots.push([start, count, 0, 0]);
     }
-    const [calls, ms, ownMs, standInMs] = [this.#calls, Math.round(this.#ms), this.#ownMs, this.#standInMs];
-    const answers = { slots, calls, ms, ownMs, standInMs, standIns: this.#standIns };
+    const [calls, ms, ownMs] = [this.#calls, Math.round(this.#ms), this.#ownMs];
     this.#slots.fill(0);
-    this.#calls = this.#ms = this.#ownMs = this.#standInMs = 0;
-    this.#standIns = [];
-    return answers;
+    this.#calls = this.#ms = this.#ownMs = 0;
+    return { slots, calls, ms, ownMs, standInMs: 0, standIns: [] };
   }
 
   /** Finds the slot, or else makes it in the place of the oldest. */
@@ -110,6 +120,10 @@ export class RouteMeters {
 
   byId(subjectId: string): RouteMeter | undefined {
     return this.#byId.get(subjectId);
+  }
+
+  all(): Iterable<RouteMeter> {
+    return this.#byId.values();
   }
 
   of(place: Deployment, routeKey: string): RouteMeter {

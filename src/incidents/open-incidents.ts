@@ -92,7 +92,23 @@ export class OpenIncidents {
   /** Call when a route's meter has answers again. */
   countSoon(subjectId: string): void {
     const { clock } = this.#parts;
-    if (this.#open.has(subjectId)) clock.wakeAt(clock.now() + COUNT_MS);
+    if (this.#open.has(subjectId) || this.#awaitsAnswer(subjectId)) clock.wakeAt(clock.now() + COUNT_MS);
+  }
+
+  /**
+   * Stores the answers that follow a failed call on a route with no incident. Without them, another process would take a
+   * few failures that were hours apart for an outage.
+   *
+   * @param mayEnd This process may be about to end, so a shared record that it has never read gets its answers too.
+   */
+  storeAnswers(mayEnd: boolean): void {
+    const { clock, meters, state } = this.#parts;
+    for (const meter of meters.all()) {
+      const { id } = meter.subject;
+      if (!meter.hasOwnAnswers || this.#open.has(id)) continue;
+      if (this.#awaitsAnswer(id) || (mayEnd && state.shared && !this.recordOf(id)))
+        this.#step(id, { answers: meter.takeOwn(), now: clock.now() });
+    }
   }
 
   /** Looks at the incidents that are due, or have answers to count. When `closing`, at all of them. */
@@ -108,6 +124,11 @@ export class OpenIncidents {
     const hasRollUps = Object.keys(this.#roster.peek(this.#parts.key)?.rollUps ?? {}).length > 0;
     if (now >= this.#rollUpsAt || (closing && hasRollUps)) this.#updateRoster(now, closing, () => {});
     else clock.wakeAt(this.#rollUpsAt);
+  }
+
+  /** The route's record ends with a failed call, as far as this process knows. */
+  #awaitsAnswer(subjectId: string): boolean {
+    return this.recordOf(subjectId)?.trouble?.answered === false;
   }
 
   /** The roster has changed elsewhere, or is from before this process. */
@@ -170,8 +191,8 @@ export class OpenIncidents {
       const at = state.shared ? Math.min(nextAt, now + REREAD_MS) : nextAt;
       this.#open.set(subjectId, { snapshot, nextAt: at });
       clock.wakeAt(at);
-      if (meters.byId(subjectId)?.hasAnswers) this.countSoon(subjectId);
     } else this.#open.delete(subjectId);
+    if (meters.byId(subjectId)?.hasAnswers) this.countSoon(subjectId);
     const levelSeen = seen?.id === snapshot?.id ? seen?.level : undefined;
     if (snapshot && (snapshot.ending || snapshot.level !== levelSeen)) events.changed?.(snapshot);
   }

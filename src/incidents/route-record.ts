@@ -10,7 +10,7 @@ import { DAY } from './time.ts';
 // Two clocks are at work. Moments named `…Ms` are the spans' own, and put calls in order. Those named `…At` are ours, and
 // time the messages. So spans that come late, or from a host whose clock is wrong, cannot cut a wait short.
 
-/** All that is stored about one route of one service in one environment. A route that was never in trouble has none. */
+/** All that is stored about one route of one service in one environment. In one process, a healthy route has none. */
 export interface RouteRecord {
   subject?: Subject;
   recent: TimeSlot[];

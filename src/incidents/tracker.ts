@@ -115,12 +115,14 @@ export class Tracker {
   /** Does what is due. */
   tick(): void {
     this.#routine.tick();
+    this.incidents.storeAnswers(false);
     this.incidents.review(false);
   }
 
   /** Adds all that this process has counted to the records. When `closing`, incidents say what they have not yet. */
   sync(closing: boolean): void {
     this.#routine.sync();
+    this.incidents.storeAnswers(true);
     this.incidents.review(closing);
   }
 

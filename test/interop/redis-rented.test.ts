@@ -6,6 +6,7 @@ import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { FAILOVER, GPT } from '../support/agent.mjs';
 import { makeCertificate } from '../support/certificate.ts';
 import { startProcess } from '../support/process.mjs';
+import { expectHealthyJobToBeQuiet } from '../support/restart.ts';
 import { append, listSpec } from '../support/state-contract.ts';
 import { startTelegram } from '../support/telegram.ts';
 import { findServer, startCluster, startRedis, startReplica } from './redis-server.ts';
@@ -103,6 +104,9 @@ test('an idle replica with several channels sends under 100,000 commands a month
   expect([perMonth > 0, warnings]).toEqual([true, []]);
   expect(perMonth).toBeLessThan(100_000);
 });
+
+test('a job whose runs fail now and then, with answers between, is not down', async () =>
+  expectHealthyJobToBeQuiet({ redisUrl: (await startRedis()).url }));
 
 test('a healthy call costs one round trip, that of its lane', async () => {
   const redis = await startRedis();

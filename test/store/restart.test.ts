@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'vitest';
-import { beforeTheKill, expectToCarryOn } from '../support/restart.ts';
+import { beforeTheKill, expectHealthyJobToBeQuiet, expectToCarryOn } from '../support/restart.ts';
 import { newFolder } from '../support/state-folder.ts';
 
 const PINNED = new URL('folder-format-1.jsonl', import.meta.url);
@@ -22,3 +22,6 @@ test('primaries, the open incident and waiting alerts are carried over a kill', 
 
 // Later releases must go on opening this file, so it is never rewritten once released. A new format gets a new file.
 test('a folder in format 1 is carried on from', () => expectToCarryOn({ stateDir: folderWith(readFileSync(PINNED)) }));
+
+test('a job whose runs fail now and then, with answers between, is not down', () =>
+  expectHealthyJobToBeQuiet({ stateDir: newFolder() }));

@@ -85,3 +85,23 @@ export async function expectToCarryOn(options) {
   expect([found, warnings]).toEqual([['steady switch'], []]);
   await provider.shutdown();
 }
+
+/** A job that is a new process every 15 minutes, and has one turn. Gives what the chat heard. */
+export async function runJob(options, turns) {
+  setDate(BEGAN_AT);
+  const heard = [];
+  for (const [run, calls] of turns.entries()) {
+    vi.setSystemTime(BEGAN_AT + run * 15 * 60_000);
+    const { turn, provider, sent } = startRecordedAgent(options);
+    turn(`run-${run}`, calls);
+    await provider.shutdown();
+    heard.push(...sent);
+  }
+  return heard;
+}
+
+export async function expectHealthyJobToBeQuiet(options) {
+  const failed = { ...GPT, error: '500' };
+  const retried = [failed, GPT];
+  expect(await runJob(options, [retried, retried, retried, [failed], [GPT], [failed], [GPT], [failed]])).toEqual([]);
+}
