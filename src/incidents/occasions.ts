@@ -9,6 +9,11 @@ import { MINUTE, NEVER } from './time.ts';
 const LASTING_REASONS: readonly FailureReason[] = ['auth', 'billing', 'not_found'];
 /** A reason is no longer a cause once calls have failed for this long with only other reasons. */
 const DISPLACED_MS = 10 * MINUTE;
+/** A job that is a new process on every run shuts down all day, so only this many shutdowns in an incident are told. */
+const SHUTDOWNS_TOLD = 3;
+
+/** A shutdown. After a `pause`, the next process carries on from the stored records. */
+export type Closing = 'pause' | 'end';
 
 /** Why an incident speaks. `counts` are those that the chat has not heard, at a shutdown. */
 export type Occasion = 'opened' | 'worse' | 'lasting' | 'better' | 'reminder' | 'counts' | 'resolved';
@@ -16,7 +21,7 @@ export type Occasion = 'opened' | 'worse' | 'lasting' | 'better' | 'reminder' | 
 export interface Telling {
   readonly now: number;
   readonly alertOn: ReadonlySet<FindingKind>;
-  readonly closing?: boolean;
+  readonly closing?: Closing;
 }
 
 /** Decides whether an open incident speaks now, and notes what the chat then knows. */
@@ -27,6 +32,8 @@ export function speak(
   telling: Telling,
 ): Occasion | undefined {
   const { told, level } = incident;
+  // A cause that has gone is news if it returns, even if no message was due in between.
+  if (told?.lasting.length) told.lasting = lastingIn(trouble).filter((reason) => told.lasting.includes(reason));
   const isWanted = telling.alertOn.has(kindToTell(level, trouble, telling.alertOn));
   // Even unheard, a fall is noted, so that the next rise is news again.
   const eased = told && isWorse(told.level, level);
@@ -41,8 +48,9 @@ export function speak(
     at: occasion === 'counts' && told ? told.at : telling.now,
     spoke: true,
     reminders: isBadNews || !told ? 0 : told.reminders + Number(occasion === 'reminder'),
+    shutdowns: occasion === 'counts' ? (told?.shutdowns ?? 0) + 1 : told?.shutdowns,
     size: sizeOf(trouble.impact),
-    // A muted message wakes nobody, so it does not count as having told them. A cause that has gone is news if it returns.
+    // A muted message wakes nobody, so it does not count as having told them.
     lasting: lastingIn(trouble).filter(
       (reason) => isBadNews || occasion === 'lasting' || told?.lasting.includes(reason),
     ),
@@ -60,6 +68,11 @@ export function noteSingle(trouble: Trouble, incident: OpenIncident, now: number
 export function nextReminderAt(record: RouteRecord, trouble: Trouble, { told, level }: OpenIncident): number {
   if (!told?.spoke || told.size === sizeOf(trouble.impact) || isWorse(level, levelNow(record, trouble))) return NEVER;
   return told.at + reminderGapMs(level, told.reminders);
+}
+
+/** Whether a shutdown sends the counts that were not yet told. Those that outlive it can wait for a later message. */
+export function tellsCounts(closing: Closing | undefined, shutdownsTold = 0): boolean {
+  return closing === 'end' || (closing === 'pause' && shutdownsTold < SHUTDOWNS_TOLD);
 }
 
 /** Of the kinds that the incident has shown, the latest that is wanted. */
@@ -90,7 +103,7 @@ function occasionOf(
   if (isWorse(level, told.level)) return 'worse';
   if (lastingIn(trouble).some((reason) => !told.lasting.includes(reason))) return 'lasting';
   if (now >= nextReminderAt(record, trouble, incident)) return 'reminder';
-  return closing && told.size !== sizeOf(trouble.impact) ? 'counts' : undefined;
+  return tellsCounts(closing, told.shutdowns) && told.size !== sizeOf(trouble.impact) ? 'counts' : undefined;
 }
 
 /** The present causes that will not heal. */

@@ -4,7 +4,7 @@ import type { AlertSettings } from '../model/settings.ts';
 import type { State, Table } from '../model/state.ts';
 import { MAX_STAND_INS } from './impact.ts';
 import type { RouteMeter, RouteMeters } from './meters.ts';
-import type { Occasion } from './occasions.ts';
+import type { Closing, Occasion } from './occasions.ts';
 import type { RollUpSnapshot } from './roll-up.ts';
 import { advanceRollUps, list, MAX_OPEN, type Roster, rosterSpec, unlist } from './roster.ts';
 import { type RouteRecord, routeSpec } from './route-record.ts';
@@ -112,7 +112,7 @@ export class OpenIncidents {
   }
 
   /** Looks at the incidents that are due, or have answers to count. When `closing`, at all of them. */
-  review(closing: boolean): void {
+  review(closing?: Closing): void {
     const { clock, meters } = this.#parts;
     const now = clock.now();
     for (const [subjectId, { nextAt }] of [...this.#open]) {
@@ -141,7 +141,7 @@ export class OpenIncidents {
       if (listed?.id === seen?.id && listed?.serial === seen?.serial) continue;
       this.#step(subjectId, { answers: meters.byId(subjectId)?.take(), now });
     }
-    if (Object.keys(rollUps).length > 0) this.#updateRoster(now, false, () => {});
+    if (Object.keys(rollUps).length > 0) this.#updateRoster(now, undefined, () => {});
   }
 
   #step(subjectId: string, step: Omit<RouteStep, 'alertOn'>, done?: Done): void {
@@ -157,7 +157,7 @@ export class OpenIncidents {
         const { shares, snapshot, occasion, single, spoke, nextAt } = progress;
         if (!shares || !snapshot) {
           const isStale = nextAt === undefined && !event && this.#roster.peek(key)?.open[subjectId];
-          if (isStale) this.#updateRoster(now, false, (roster) => unlist(roster, subjectId, now));
+          if (isStale) this.#updateRoster(now, undefined, (roster) => unlist(roster, subjectId, now));
           done?.('counted');
           return;
         }
@@ -169,7 +169,7 @@ export class OpenIncidents {
         const speaks = single || occasion !== undefined;
         this.#updateRoster(
           now,
-          false,
+          undefined,
           (roster) => list(roster, snapshot, speaks, now),
           (hasOwnVoice) => {
             done?.(hasOwnVoice && single ? 'single' : 'counted', snapshot);
@@ -197,7 +197,12 @@ export class OpenIncidents {
     if (snapshot && (snapshot.ending || snapshot.level !== levelSeen)) events.changed?.(snapshot);
   }
 
-  #updateRoster<R>(now: number, closing: boolean, change: (roster: Roster) => R, done?: (result: R) => void): void {
+  #updateRoster<R>(
+    now: number,
+    closing: Closing | undefined,
+    change: (roster: Roster) => R,
+    done?: (result: R) => void,
+  ): void {
     const { key, clock, events } = this.#parts;
     this.#roster.update(
       key,

@@ -1,6 +1,6 @@
 import type { FindingKind } from '../model/finding.ts';
 import { isWorse, type Level, reminderGapMs, worstOf } from './levels.ts';
-import type { Occasion } from './occasions.ts';
+import { type Closing, type Occasion, tellsCounts } from './occasions.ts';
 import type { Subject } from './subject.ts';
 import { MINUTE, NEVER, SECOND } from './time.ts';
 
@@ -42,7 +42,15 @@ export interface RollUp {
   /** Nothing but a rise in level is said before this. */
   quietUntilAt: number;
   sharedSize: number;
-  told?: { level: Level; at: number; open: number; incidents: number; reminders: number; size: number };
+  told?: {
+    level: Level;
+    at: number;
+    open: number;
+    incidents: number;
+    reminders: number;
+    shutdowns?: number;
+    size: number;
+  };
 }
 
 /** A roll-up at one moment. */
@@ -81,7 +89,7 @@ export function noteClosed(rollUp: RollUp, member: RollUpMember, now: number): v
 export function advanceRollUp(
   rollUp: RollUp,
   members: readonly RollUpMember[],
-  { oneCause, now, closing }: { oneCause: boolean; now: number; closing: boolean },
+  { oneCause, now, closing }: { oneCause: boolean; now: number; closing?: Closing },
 ): RollUpProgress {
   const { told } = rollUp;
   const level = worstOf(members.map((member) => member.level));
@@ -99,7 +107,7 @@ export function advanceRollUp(
   else if (oneCause ? open >= SPREAD * told.open : totals.incidents > told.incidents) occasion = 'worse';
   else if (isWorse(told.level, level)) [occasion, dueAt] = ['better', Math.max(dueAt, told.at + HOLD_MS)];
   else if (now >= remindAt) occasion = 'reminder';
-  else if (closing && size !== told.size) occasion = 'counts';
+  else if (tellsCounts(closing, told.shutdowns) && size !== told.size) occasion = 'counts';
   else if (size === rollUp.sharedSize) dueAt = NEVER;
   if (now < dueAt && !(closing && occasion)) return { nextAt: Math.min(dueAt, remindAt > now ? remindAt : NEVER) };
 
@@ -109,7 +117,8 @@ export function advanceRollUp(
     const reminders = isNewLevel ? 0 : told.reminders + Number(occasion === 'reminder');
     rollUp.told = {
       level,
-      at: now,
+      at: occasion === 'counts' && told ? told.at : now,
+      shutdowns: occasion === 'counts' ? (told?.shutdowns ?? 0) + 1 : told?.shutdowns,
       open: Math.max(open, told?.open ?? 0),
       incidents: totals.incidents,
       reminders,

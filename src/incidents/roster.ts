@@ -3,6 +3,7 @@ import type { TableSpec } from '../model/state.ts';
 import { digest } from './digest.ts';
 import { totalWork } from './impact.ts';
 import type { Level } from './levels.ts';
+import type { Closing } from './occasions.ts';
 import { advanceRollUp, createRollUp, noteClosed, type RollUp, type RollUpProgress } from './roll-up.ts';
 import { failedCallsIn, type Snapshot } from './snapshot.ts';
 import type { Subject } from './subject.ts';
@@ -74,7 +75,7 @@ export function unlist({ open, rollUps }: Roster, subjectId: string, now: number
   if (listing && rollUp) noteClosed(rollUp, listing, now);
 }
 
-export function advanceRollUps({ open, rollUps }: Roster, now: number, closing: boolean): RollUpProgress[] {
+export function advanceRollUps({ open, rollUps }: Roster, now: number, closing?: Closing): RollUpProgress[] {
   return Object.entries(rollUps).map(([key, rollUp]) => {
     const members = Object.values(open).filter(({ voice }) => voice === key);
     const progress = advanceRollUp(rollUp, members, { oneCause: key !== ANY_CAUSE, now, closing });

@@ -76,6 +76,8 @@ export interface Told {
   /** The incident itself has spoken, and not only its sessions. */
   spoke: boolean;
   reminders: number;
+  /** The shutdowns that have sent its counts. */
+  shutdowns?: number;
   /** The counts then, in one number. */
   size: number;
   /** The reasons that will not heal, as far as they have been told. */

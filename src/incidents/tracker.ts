@@ -116,14 +116,15 @@ export class Tracker {
   tick(): void {
     this.#routine.tick();
     this.incidents.storeAnswers(false);
-    this.incidents.review(false);
+    this.incidents.review();
   }
 
   /** Adds all that this process has counted to the records. When `closing`, incidents say what they have not yet. */
   sync(closing: boolean): void {
     this.#routine.sync();
     this.incidents.storeAnswers(true);
-    this.incidents.review(closing);
+    const kind = this.#parts.state.durable ? 'pause' : 'end';
+    this.incidents.review(closing ? kind : undefined);
   }
 
   /** Sessions' lanes have a few names between them, so their throttles can share the strings. */

@@ -34,3 +34,12 @@ test('a refused key stays the cause while sessions keep to their fallback and tr
   }
   expect(sent.at(-1)).toMatchObject({ type: 'reminder', title: expect.stringContaining('a key is refused') });
 });
+
+test('a refused key that returns is told at once, though no message was due while it was gone', async () => {
+  const { failFor, sent } = startOutage();
+  await failFor(20, 'auth');
+  await failFor(15, 'rate_limit');
+  sent.length = 0;
+  await failFor(1, 'auth');
+  expect(sent).toMatchObject([{ silent: false, title: expect.stringContaining('a key is refused') }]);
+});

@@ -1,7 +1,8 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { test } from 'vitest';
-import { beforeTheKill, expectHealthyJobToBeQuiet, expectToCarryOn } from '../support/restart.ts';
+import { expect, test } from 'vitest';
+import { FAILOVER } from '../support/agent.mjs';
+import { beforeTheKill, expectHealthyJobToBeQuiet, expectToCarryOn, runJob } from '../support/restart.ts';
 import { newFolder } from '../support/state-folder.ts';
 
 const PINNED = new URL('folder-format-1.jsonl', import.meta.url);
@@ -25,3 +26,9 @@ test('a folder in format 1 is carried on from', () => expectToCarryOn({ stateDir
 
 test('a job whose runs fail now and then, with answers between, is not down', () =>
   expectHealthyJobToBeQuiet({ stateDir: newFolder() }));
+
+test('a job that falls back on every run sends its counts at three shutdowns, and then only reminds', async () => {
+  const heard = await runJob({ stateDir: newFolder() }, Array(10).fill(FAILOVER));
+  expect(heard.filter(({ type }) => type === 'summary')).toHaveLength(3);
+  expect(heard.at(-1).type).toBe('reminder');
+});
