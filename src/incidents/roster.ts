@@ -1,4 +1,4 @@
-import type { FindingKind } from '../model/finding.ts';
+import type { FailureReason, FindingKind } from '../model/finding.ts';
 import type { TableSpec } from '../model/state.ts';
 import { digest } from './digest.ts';
 import { totalWork } from './impact.ts';
@@ -24,6 +24,7 @@ export interface Listing {
   readonly subject: Subject;
   readonly level: Level;
   readonly kind: FindingKind;
+  readonly lasting?: FailureReason;
   readonly firstMs: number;
   readonly lastMs: number;
   readonly sessions: number;
@@ -57,22 +58,22 @@ export const rosterSpec: TableSpec<Roster> = {
 
 /** Brings an incident's listing up to date. Returns false if a roll-up speaks for it. */
 export function list(roster: Roster, snapshot: Snapshot, speaks: boolean, now: number): boolean {
-  const { id, serial, subject, level, kind, firstMs, lastMs, sessions, reasons, standIns, ending } = snapshot;
+  const { id, serial, subject, level, kind, lasting, firstMs, lastMs, sessions, reasons, standIns, ending } = snapshot;
   const known = roster.open[subject.id];
   const voice = known?.voice ?? (speaks && !ending ? chooseVoice(roster, snapshot, now) : undefined);
   const counts = { sessions, failedCalls: failedCallsIn(reasons), fallbackCalls: totalWork(standIns).calls };
-  const listing = { id, serial, subject, level, kind, firstMs, lastMs, ...counts };
+  const listing = { id, serial, subject, level, kind, lasting, firstMs, lastMs, ...counts };
   const isOld = known?.id === id && known.serial > serial;
   roster.open[subject.id] = { ...(isOld ? known : listing), voice };
-  if (ending) unlist(roster, subject.id, now);
+  if (ending) unlist(roster, subject.id, now, ending === 'idle');
   return voice === undefined || voice === 'own';
 }
 
-export function unlist({ open, rollUps }: Roster, subjectId: string, now: number): void {
+export function unlist({ open, rollUps }: Roster, subjectId: string, now: number, wasIdle = false): void {
   const listing = open[subjectId];
   delete open[subjectId];
   const rollUp = listing?.voice === undefined ? undefined : rollUps[listing.voice];
-  if (listing && rollUp) noteClosed(rollUp, listing, now);
+  if (listing && rollUp) noteClosed(rollUp, listing, wasIdle, now);
 }
 
 export function advanceRollUps({ open, rollUps }: Roster, now: number, closing?: Closing): RollUpProgress[] {

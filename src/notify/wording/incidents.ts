@@ -36,9 +36,7 @@ export function incidentAlert(snapshot: Snapshot, occasion: Occasion, now: numbe
 export function rollUpAlert(snapshot: RollUpSnapshot, occasion: Occasion, now: number): Alert {
   const { id, subject, oneCause, kind, level, worstLevel, open, named, totals, firstMs, lastMs } = snapshot;
   const { sessions, failedCalls, fallbackCalls } = totals;
-  const noun = oneCause ? 'more service' : 'more route';
-  const lead = occasion === 'better' ? 'Better, but still' : isBadNews(occasion) ? undefined : 'Still';
-  const state = lead ? `${lead} ${STATES[level]}` : capital(STATES[level]);
+  const resolved = totals.incidents - open - (snapshot.idle ?? 0);
   const members = named.map((member): Field => {
     const route = oneCause ? '' : `: ${routeLabel(member.subject.primary)}`;
     return [capital(STATES[member.level]), serviceLabel(member.subject) + route];
@@ -47,16 +45,13 @@ export function rollUpAlert(snapshot: RollUpSnapshot, occasion: Occasion, now: n
   return {
     type: occasion === 'reminder' ? 'reminder' : 'summary',
     kind,
-    title:
-      open === 0
-        ? `✅ Resolved for ${plural(totals.incidents, noun)}, after ${duration(lastMs - firstMs)}`
-        : `${ICONS[level]} ${state}: trouble ${oneCause ? 'with the same primary in' : 'on'} ${plural(open, noun)}`,
+    title: rollUpTitle(snapshot, occasion),
     fields: fields(
       ['Primary', oneCause && routeLabel(subject.primary)],
       ['Environment', oneCause && subject.environment],
       ...members,
       ['Not named here', open > named.length && digits(open - named.length)],
-      ['Resolved so far', open > 0 && totals.incidents > open && digits(totals.incidents - open)],
+      ['Resolved so far', open > 0 && resolved > 0 && digits(resolved)],
       ['Since', timeLabel(firstMs, now)],
       ['Sessions', sessionsLabel(sessions, fallbackCalls)],
       ['Failed calls', failedCalls > 0 && digits(failedCalls)],
@@ -101,10 +96,34 @@ export function impactFields(snapshot: Snapshot): Field[] {
   ];
 }
 
+function rollUpTitle(snapshot: RollUpSnapshot, occasion: Occasion): string {
+  const { oneCause, level, open, down, idle, lasting, totals, firstMs, lastMs } = snapshot;
+  const noun = oneCause ? 'more service' : 'more route';
+  if (open === 0) {
+    const all = plural(totals.incidents, noun);
+    return idle
+      ? `ℹ️ Closed for ${all}: ${digits(idle)} had no call for a day, so the primary may still be failing`
+      : `✅ Resolved for ${all}, after ${duration(lastMs - firstMs)}`;
+  }
+  const lead = occasion === 'better' ? 'Better, but still' : isBadNews(occasion) ? undefined : 'Still';
+  const state = lead ? `${lead} ${STATES[level]}` : capital(STATES[level]);
+  return [
+    `${ICONS[level]} ${state}: trouble ${oneCause ? 'with the same primary in' : 'on'} ${plural(open, noun)}`,
+    down && down < open && `${digits(down)} of them down`,
+    lasting && `and ${causeLabel(lasting)}`,
+  ]
+    .filter(Boolean)
+    .join(', ');
+}
+
+function causeLabel(lasting: FailureReason): string {
+  return `${LASTING[lasting]}, which will not heal by itself`;
+}
+
 function openTitle(snapshot: Snapshot, occasion: Occasion, now: number): string {
   const { level, lasting, firstMs } = snapshot;
   const state = STATES[level];
-  const cause = lasting && `${LASTING[lasting]}, which will not heal by itself`;
+  const cause = lasting && causeLabel(lasting);
   if (occasion === 'better') return `↘️ Better, but still ${state}: ${symptom(snapshot)}`;
   if (occasion === 'lasting' && cause) return `${ICONS[level]} ${capital(state)}: ${cause}`;
   const lead = isBadNews(occasion) ? capital(state) : `Still ${state} after ${duration(now - firstMs)}`;
