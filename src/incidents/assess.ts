@@ -96,6 +96,8 @@ function easesAt(record: RouteRecord, incident: OpenIncident): number {
 
 function holdEndsAt(record: RouteRecord, { betterAt }: OpenIncident, level: Level): number {
   if (level === 'degraded' && record.trouble?.doubted) return NEVER;
+  // While the latest turn got no answer at all, things may be about to get worse.
+  if (record.exhaustedMs.length > 0) return NEVER;
   const isStuck = level === 'degraded' && !record.crowded && record.singles.some(({ state }) => state === 'stuck');
   return (betterAt[level] ?? NEVER) + Math.max(holdMs(record, level), isStuck ? STUCK_HOLD_MS : 0);
 }

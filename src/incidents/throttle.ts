@@ -54,6 +54,8 @@ interface ThrottleRequest {
   readonly at: number;
   /** False for a kind that `FALLBACK_ALERT_ON` leaves out, which must use up no allowance. */
   readonly wanted: boolean;
+  /** The route's incident has ended, so the chat takes this session to be back. */
+  readonly reopens: boolean;
 }
 
 export type Admission =
@@ -100,7 +102,7 @@ export function openThrottles(state: State, { maxSessions, throttleMs }: AlertSe
 
 /** Decides whether the session may alert of a fallback or its end, and notes that it did. */
 export function admit(throttle: Throttle, request: ThrottleRequest, throttleMs: number): Admission {
-  const { type, kind, lane, at, wanted } = request;
+  const { type, kind, lane, at, wanted, reopens } = request;
   if (kind === 'recovery') {
     const episode = find(throttle.episode, lane);
     throttle.episode = without(throttle.episode, lane);
@@ -116,6 +118,7 @@ export function admit(throttle: Throttle, request: ThrottleRequest, throttleMs: 
   if (!known) throttle.episode = episode;
   // A new finding starts the gaps afresh. If it is throttled, the first call after the throttle time tells of it.
   if (type !== 'still') Object.assign(episode, { remindAt: at, gapMs: 0 });
+  else if (reopens) episode.remindAt = at;
   if (type === 'still' && (!free || at < episode.remindAt)) return { alerts: false, why: 'no reminder is due' };
   if (type === 'found' && !free) return THROTTLED;
 

@@ -93,7 +93,9 @@ export class Tracker {
       return;
     }
     const at = clock.now();
-    const request = { type, kind, lane: this.#laneKey(signal.lane), at, wanted: settings.alertOn.has(kind) };
+    const record = this.incidents.recordOf(meter.subject.id);
+    const reopens = record?.subject !== undefined && !record.trouble?.incident;
+    const request = { type, kind, lane: this.#laneKey(signal.lane), at, wanted: settings.alertOn.has(kind), reopens };
     throttles.update(
       signal.sessionKey,
       (throttle) => ({

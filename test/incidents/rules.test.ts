@@ -44,6 +44,15 @@ describe('a few sessions', () => {
     expect(told().filter((what) => what !== 'failover')).toEqual(['recovery']);
   });
 
+  test('that return to their fallback after the all-clear are told at once, however long the reminders have become', () => {
+    const { turn, run, told } = startTracker();
+    turn('failover', { session: 'stuck' });
+    run(80, (n) => (n % 2 ? 'well' : 'still'), { session: 'stuck', perMinute: 1 });
+    run(20, 'well', { perMinute: 1 });
+    turn('still', { session: 'stuck' });
+    expect(told().slice(-2)).toEqual(['resolved', 'failover']);
+  });
+
   test('are down after one exhausted turn, which is told though the session is throttled', () => {
     const { turn, heard, wait } = startTracker();
     for (const how of ['exhausted', 'recovery', 'exhausted']) {
@@ -110,6 +119,24 @@ describe('many sessions', () => {
     turn('failover', { lateMs: MINUTE });
     run(3, 'well');
     expect(told()).toEqual(['resolved']);
+  });
+
+  test('hear no good news while the latest turn was exhausted', () => {
+    const { run, turn, wait, told } = startOutage();
+    run(1, 'well');
+    run(1, (n) => (n ? 'well' : 'failover'));
+    turn('exhausted');
+    wait(5);
+    expect(told()).toEqual([]);
+    run(1, 'well');
+    expect(told()).toEqual(['better']);
+  });
+
+  test('are not told that calls fail when the primary answers them all, and only the hold is left', () => {
+    const { tracker, run, heard } = startOutage();
+    run(1.5, 'well', { perMinute: 30 });
+    tracker.sync(true);
+    expect(heard.at(-1).title).toContain('the primary answers again, but not yet for long');
   });
 
   test('past the limit of the table get a line in the log', () => {
@@ -207,6 +234,13 @@ describe('a route with no fallback', () => {
     play(app);
     app.wait(60);
     expect(app.changes).toEqual([]);
+  });
+
+  test('says that most calls fail, and get no answer, when it is no longer quite down', () => {
+    const { run, heard } = startTracker();
+    run(2, 'fails');
+    run(5, (n) => (n % 5 ? 'fails' : 'well'));
+    expect(heard.at(-1).title).toContain('degraded: most calls to the primary fail, and nothing answers in its place');
   });
 
   test('gets no all-clear while half its calls still fail, but does when few do', () => {

@@ -121,23 +121,27 @@ function causeLabel(lasting: FailureReason): string {
 }
 
 function openTitle(snapshot: Snapshot, occasion: Occasion, now: number): string {
-  const { level, lasting, firstMs } = snapshot;
+  const { level, lasting, firstMs, share } = snapshot;
   const state = STATES[level];
   const cause = lasting && causeLabel(lasting);
-  if (occasion === 'better') return `↘️ Better, but still ${state}: ${symptom(snapshot)}`;
+  // The level stays until good news has held, though none of the recent calls may have met trouble.
+  const isMending = share === 0 && !isBadNews(occasion);
+  const seen = isMending ? 'the primary answers again, but not yet for long' : symptom(snapshot);
+  if (occasion === 'better') return `↘️ Better, but still ${state}: ${seen}`;
   if (occasion === 'lasting' && cause) return `${ICONS[level]} ${capital(state)}: ${cause}`;
   const lead = isBadNews(occasion) ? capital(state) : `Still ${state} after ${duration(now - firstMs)}`;
-  return `${ICONS[level]} ${lead}: ${symptom(snapshot)}${cause ? `, and ${cause}` : ''}`;
+  return `${ICONS[level]} ${lead}: ${seen}${cause && !isMending ? `, and ${cause}` : ''}`;
 }
 
-function symptom({ level, kind, standIns, reasons, avoided }: Snapshot): string {
+function symptom({ level, kind, standIns, reasons, share: failing, avoided }: Snapshot): string {
   const isAnswered = standIns.some(({ work }) => work.calls > 0);
   if (level === 'down') {
     return standIns.length > 0
       ? 'the primary and its fallback both fail'
       : 'the primary fails, and nothing answers in its place';
   }
-  const share = level === 'fallback' ? 'most' : 'some';
+  const share = level === 'fallback' || (kind === 'exhausted' && failing >= 0.5) ? 'most' : 'some';
+  if (kind === 'exhausted') return `${share} calls to the primary fail, and nothing answers in its place`;
   if (kind === 'reroute') return `another model answers ${share} calls to the primary`;
   if (kind === 'switch' && failedCallsIn(reasons) === 0)
     return `${share} calls go to another route, with no failure seen`;

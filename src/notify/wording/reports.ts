@@ -23,7 +23,7 @@ export function reportAlert(report: Report, snapshot: Snapshot | undefined, jaeg
       ['Finish reason', report.finishReason],
       ['Late failure', lateFailure !== undefined && (lateFailure ? 'yes, after the ack window' : 'no')],
       [lasted, lastedMs !== undefined && duration(lastedMs)],
-      ['Since then', snapshot?.ending && topic !== 'recovery' && 'resolved'],
+      ['Since then', snapshot?.ending && topic !== 'recovery' && (snapshot.ending === 'idle' ? 'closed' : 'resolved')],
       ['To silence it, set', topic === 'routine' && `FALLBACK_ALERT_EXPECTED_ROUTES=${report.to?.split(' at ')[0]}`],
     ),
     traces: trace ? [link(trace, jaegerUrl)] : [],
