@@ -22,16 +22,7 @@ export function tidy(queue: readonly QueuedMessage[], now: number): QueuedMessag
     if (earlier) current.splice(current.indexOf(earlier), 1);
     current.push(earlier ? supersede(earlier, entry) : entry);
   }
-  // An open incident's message is never stale, since newer ones have taken its place. Nor is the all-clear that is the
-  // last word on its route: it tells what the outage cost, and a webhook's receiver may be waiting for it.
-  const isStale = (entry: QueuedMessage): boolean => {
-    const { at, message } = entry;
-    if (now - at < STALE_MS) return false;
-    if (!isNews(message)) return true;
-    return (
-      message.occasion === 'resolved' && current.findLast((other) => subjectOf(other) === subjectOf(entry)) !== entry
-    );
-  };
+  const isStale = (entry: QueuedMessage): boolean => now - entry.at >= STALE_MS && !mustStayWhole(entry, current);
   return fold(current, current.filter(isStale));
 }
 
@@ -44,15 +35,15 @@ export function fold(queue: QueuedMessage[], entries: readonly QueuedMessage[]):
   return [backlog, ...queue.filter((entry) => !entries.includes(entry))];
 }
 
-/** The most urgent entry first, then the oldest, and edits last. */
+/** A backlog first, then the most urgent entry, then the oldest, and edits last. */
 export function nextEntry(queue: readonly QueuedMessage[]): QueuedMessage | undefined {
   const messages = queue.filter(({ message }) => !isEdit(message));
   const urgent = messages.find(isUrgent);
-  if (!urgent) return messages[0] ?? queue[0];
+  // A backlog is older than all the rest, and must not be taken for the last word.
+  if (!urgent || messages[0]?.message.type === 'backlog') return messages[0] ?? queue[0];
   // If it overtook milder news of its own route, that would be the chat's last word.
   const before = messages.slice(0, messages.indexOf(urgent)).filter((entry) => subjectOf(entry) === subjectOf(urgent));
-  const mustWait =
-    subjectOf(urgent) !== undefined || before.some(({ message }) => kindOfMessage(message) === 'recovery');
+  const mustWait = subjectOf(urgent) !== undefined || before.some(isGoodNews);
   return (mustWait && before[0]) || urgent;
 }
 
@@ -73,6 +64,25 @@ export function withEnding({ message }: QueuedMessage, queue: readonly QueuedMes
     if (snapshot?.ending && snapshot.id === message.snapshot.id) return { ...message, snapshot };
   }
   return message;
+}
+
+/**
+ * A backlog has no order, so it cannot say how a route was left. An open incident's message therefore stays out of it, and
+ * so does the last word on a route that has had good news. An all-clear also tells the cost, and a webhook may wait for it.
+ */
+function mustStayWhole(entry: QueuedMessage, queue: readonly QueuedMessage[]): boolean {
+  if (isNews(entry.message) && entry.message.occasion !== 'resolved') return true;
+  const subject = subjectOf(entry);
+  const alike = subject === undefined ? [] : queue.filter((other) => subjectOf(other) === subject);
+  return alike.at(-1) === entry && (alike.some(isGoodNews) || queue.some(isBacklogWithGoodNews));
+}
+
+function isGoodNews({ message }: QueuedMessage): boolean {
+  return kindOfMessage(message) === 'recovery';
+}
+
+function isBacklogWithGoodNews({ message }: QueuedMessage): boolean {
+  return message.type === 'backlog' && message.lines.some(({ about }) => about?.topic === 'recovery');
 }
 
 function subjectOf({ message }: QueuedMessage): string | undefined {

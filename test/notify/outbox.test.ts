@@ -277,3 +277,22 @@ test('an outage that began and ended while the channel was down still gets its o
     { incident: { status: 'resolved', sessions: 5 } },
   ]);
 });
+
+test.each([
+  [['failover', 'recovery', 'exhausted'], 'open'],
+  [['exhausted', 'recovery', 'failover', 'recovery'], 'resolved'],
+])('after a long wait, the last of %j follows the backlog of the others', async (kinds, status) => {
+  const { channel, signal } = startChannel();
+  channel.act = down;
+  for (const kind of kinds) {
+    signal(kind);
+    await pass(6 * MINUTE);
+  }
+  await pass(10 * MINUTE);
+  channel.act = () => undefined;
+  await pass(MINUTE);
+  expect(channel.taken).toMatchObject([
+    { type: 'backlog', count: kinds.length - 1 },
+    { kind: kinds.at(-1), incident: { status } },
+  ]);
+});
