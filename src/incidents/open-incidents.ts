@@ -15,7 +15,7 @@ import { type Clock, MINUTE, NEVER, SECOND } from './time.ts';
 
 /** While an incident is open, its route's answers are added to its record this often. */
 const COUNT_MS = 5 * SECOND;
-/** A replica that has no calls of its own rereads an open incident this often, in case the one that had them has died. */
+/** While an incident's calls go to other replicas, it is reread this often, in case the one that had them has died. */
 const REREAD_MS = 5 * MINUTE;
 
 /** Something for the chat. With no `occasion` it is no new message, but newer counts for the last one. */
@@ -182,13 +182,13 @@ export class OpenIncidents {
   }
 
   /** Keeps this process's list of open incidents, and tells of each change, whichever replica made it. */
-  #follow(subjectId: string, { snapshot: made, nextAt }: Progress, now: number): void {
+  #follow(subjectId: string, { snapshot: made, nextAt, inLull }: Progress, now: number): void {
     const { clock, events, meters, state } = this.#parts;
     const seen = this.#open.get(subjectId)?.snapshot;
     const snapshot = made ?? (nextAt === undefined ? undefined : seen);
     if (seen && snapshot?.id !== seen.id) events.changed?.({ ...seen, ending: 'well', kind: 'recovery' });
     if (snapshot && nextAt !== undefined) {
-      const at = state.shared ? Math.min(nextAt, now + REREAD_MS) : nextAt;
+      const at = state.shared && !inLull ? Math.min(nextAt, now + REREAD_MS) : nextAt;
       this.#open.set(subjectId, { snapshot, nextAt: at });
       clock.wakeAt(at);
     } else this.#open.delete(subjectId);

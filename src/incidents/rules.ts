@@ -20,6 +20,8 @@ import { MINUTE, NEVER } from './time.ts';
 
 /** Counts that have grown are passed on this often, and so a message is edited no more often. */
 const SHARE_GAP_MS = MINUTE;
+/** The first call after a lull this long is passed on too, so that other replicas need not look for it. */
+const LULL_MS = 5 * MINUTE;
 
 /** `routine` is a switch away from the route that is taken for the app's normal work. */
 export type RouteEvent = FailedCall | Miss | Recovery | Adoption | { readonly type: 'routine' };
@@ -45,6 +47,8 @@ export interface Progress {
   readonly spoke: boolean;
   /** When to look again, if no call comes first. Absent when no incident is open. */
   readonly nextAt?: number;
+  /** No call has come for a while, and the next one will be passed on. */
+  readonly inLull?: boolean;
 }
 
 /** The rules of an incident: edits `record` for what has happened. It touches nothing else, so it may run again on a copy. */
@@ -52,6 +56,7 @@ export function advance(record: RouteRecord, step: RouteStep): Progress {
   const { now, event, alertOn, seen } = step;
   if (step.subject && !record.trouble?.incident) record.subject = step.subject;
   const levelBefore = record.trouble?.incident?.level;
+  const wasInLull = isInLull(record, now);
   const admitted = observe(record, step);
   const { trouble } = record;
   const incident = trouble?.incident;
@@ -70,6 +75,8 @@ export function advance(record: RouteRecord, step: RouteStep): Progress {
     noteSingle(trouble, incident, now);
   }
   const occasion = speak(record, trouble, incident, step);
+  const inLull = isInLull(record, now);
+  if (wasInLull && !inLull) incident.sharedSize = 0;
   const size = sizeOf(trouble.impact);
   const hasGrown = size !== incident.sharedSize && now >= incident.sharedAt + SHARE_GAP_MS;
   const shares = single || occasion !== undefined || incident.level !== levelBefore || hasGrown;
@@ -88,6 +95,7 @@ export function advance(record: RouteRecord, step: RouteStep): Progress {
     spoke: incident.told?.spoke ?? false,
     // A reminder of a kind that is not wanted stays due.
     nextAt: Math.min(...times.filter((at) => at > now)),
+    inLull,
   };
 }
 
@@ -124,6 +132,10 @@ function observe(record: RouteRecord, { answers, event, now }: RouteStep): boole
   const impact = record.trouble?.impact;
   if (impact) for (const standIn of standIns) addStandIn(impact.standIns, standIn);
   return admitted;
+}
+
+function isInLull({ calledAt }: RouteRecord, now: number): boolean {
+  return now - calledAt >= LULL_MS;
 }
 
 function lower(record: RouteRecord, trouble: Trouble, incident: OpenIncident): void {

@@ -105,6 +105,24 @@ test('an idle replica with several channels sends under 100,000 commands a month
   expect(perMonth).toBeLessThan(100_000);
 });
 
+test('an open incident with no calls costs nothing, and still ends when the replica that saw its answer has gone', async () => {
+  const redis = await startRedis();
+  useFakeTime();
+  const [idle, other] = [startReplica(redis), startReplica(redis)];
+  onTestFinished(() => void vi.useRealTimers());
+  idle.turn('s1', FAILOVER);
+  await idle.provider.forceFlush();
+  await pass(360 * SECOND);
+  const before = await redis.commands(/^eval$/);
+  await pass(900 * SECOND);
+  expect(await redis.commands(/^eval$/)).toBe(before);
+
+  other.turn('s2', [GPT]);
+  await other.provider.shutdown();
+  await pass(150 * SECOND);
+  expect(idle.sent.at(-1).incident.status).toBe('resolved');
+});
+
 test('a job whose runs fail now and then, with answers between, is not down', async () =>
   expectHealthyJobToBeQuiet({ redisUrl: (await startRedis()).url }));
 
