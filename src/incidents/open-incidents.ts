@@ -17,6 +17,7 @@ import { type Clock, MINUTE, NEVER, SECOND } from './time.ts';
 const COUNT_MS = 5 * SECOND;
 /** While an incident's calls go to other replicas, it is reread this often, in case the one that had them has died. */
 const REREAD_MS = 5 * MINUTE;
+const TOO_MANY_RECORDS = `Over ${routeSpec.limit} routes have had failed calls, so the oldest are forgotten, with any incident they had.`;
 
 /** Something for the chat. With no `occasion` it is no new message, but newer counts for the last one. */
 export type News = { readonly occasion?: Occasion } & (
@@ -53,7 +54,10 @@ export class OpenIncidents {
 
   constructor(parts: OpenIncidentsParts) {
     this.#parts = parts;
-    this.#routes = parts.state.table(routeSpec);
+    this.#routes = parts.state.table({
+      ...routeSpec,
+      evicted: () => parts.log.warnOnce('route records', TOO_MANY_RECORDS),
+    });
     this.#roster = parts.state.table(rosterSpec);
     this.#roster.watch(parts.key, () => this.#catchUp());
   }

@@ -46,7 +46,12 @@ export class RedisRecords<T extends object> {
   constructor(spec: TableSpec<T>, parts: RecordsParts) {
     this.#spec = spec;
     this.#parts = parts;
-    this.mirrors = new RecentMap({ limit: spec.limit, idleMs: spec.idleMs }, () => Date.now());
+    const evicted = (_key: string, { ahead }: Mirror<T>): void => {
+      if (!ahead) return;
+      const full = `Over ${spec.limit} ${spec.name} records are in use`;
+      parts.log.warnOnce(`redis copies ${spec.name}`, `${full}, so changes that never reached Redis are being lost.`);
+    };
+    this.mirrors = new RecentMap({ limit: spec.limit, idleMs: spec.idleMs, evicted }, () => Date.now());
   }
 
   /** Gives each change's result, or `undefined` if Redis did not take them. One call for a key may run at a time. */

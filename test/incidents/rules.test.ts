@@ -357,3 +357,9 @@ describe('the impact', () => {
     expect(snapshot.standIns.reduce((sum, { work }) => sum + work.calls, 0)).toBe(500);
   });
 });
+
+test('the log says when so many routes have had a failed call that the oldest are forgotten', () => {
+  const { turn, lines } = startTracker();
+  for (let n = 0; n <= 4000; n++) turn('fails', { from: { provider: 'p', model: `m${n}` } });
+  expect(lines).toContainEqual(expect.stringContaining('Over 4000 routes have had failed calls'));
+});
