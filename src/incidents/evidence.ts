@@ -17,14 +17,14 @@ const FAILING_SHARE = 0.2;
 /** The usual call time follows about this many of the latest answers. */
 const USUAL_CALLS = 1000;
 
-interface Sighting {
+interface TroubledCall {
   readonly atMs: number;
   readonly trace: TraceRef;
   /** When the session was last counted for this route. */
   readonly countedAt: number | undefined;
 }
 
-export interface FailedCall extends Sighting {
+export interface FailedCall extends TroubledCall {
   readonly type: 'failure';
   readonly reason: FailureReason;
   /** `side` is a call beside the agent's own work, such as a title. */
@@ -33,7 +33,7 @@ export interface FailedCall extends Sighting {
 }
 
 /** A call that another route answered, or a turn that none did. */
-export interface Miss extends Sighting {
+export interface Miss extends TroubledCall {
   readonly type: 'miss';
   readonly kind: MoveKind | 'exhausted';
   /** False for a further call or turn of a session that had already left the route. */
@@ -127,7 +127,7 @@ function noteServed(record: RouteRecord, servedMs: number): void {
   record.exhaustedMs = record.exhaustedMs.filter((atMs) => atMs > servedMs);
 }
 
-function noteTrouble(record: RouteRecord, trouble: Trouble, { atMs, trace }: Sighting, now: number): void {
+function noteTrouble(record: RouteRecord, trouble: Trouble, { atMs, trace }: TroubledCall, now: number): void {
   trouble.firstMs = Math.min(trouble.firstMs, atMs);
   trouble.lastMs = Math.max(trouble.lastMs, atMs);
   if (atMs >= record.answeredMs) trouble.answered = false;
@@ -138,7 +138,7 @@ function noteTrouble(record: RouteRecord, trouble: Trouble, { atMs, trace }: Sig
   delete trouble.incident.betterAt.degraded;
 }
 
-function countSession(trouble: Trouble, { countedAt }: Sighting, now: number): void {
+function countSession(trouble: Trouble, { countedAt }: TroubledCall, now: number): void {
   if (countedAt !== undefined && countedAt >= trouble.countsFromAt && trouble.impact.sessions > 0) return;
   trouble.impact.sessions += 1;
   // Another replica may have started the count while this call was on its way to the record.

@@ -20,7 +20,7 @@ interface Totals {
 }
 
 /** One of the incidents that a roll-up speaks for. */
-export interface RollUpMember extends Omit<Totals, 'incidents'> {
+interface RollUpMember extends Omit<Totals, 'incidents'> {
   readonly subject: Subject;
   readonly level: Level;
   readonly kind: FindingKind;

@@ -18,7 +18,7 @@ const BUDGET = 10;
 const ANY_CAUSE = 'any cause';
 
 /** An open incident, in brief. */
-export interface Listing {
+interface Listing {
   readonly id: string;
   readonly serial: number;
   readonly subject: Subject;

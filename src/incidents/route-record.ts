@@ -70,7 +70,7 @@ export interface OpenIncident {
 }
 
 /** What the chat last heard of an incident. */
-export interface Told {
+interface Told {
   level: Level;
   at: number;
   /** The incident itself has spoken, and not only its sessions. */
@@ -84,7 +84,7 @@ export interface Told {
   lasting: FailureReason[];
 }
 
-export interface Single {
+interface Single {
   /** A digest of the session's key. */
   session: string;
   /** Of its latest finding, by which the real session takes over from a trace that stood in for it. */

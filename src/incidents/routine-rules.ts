@@ -16,7 +16,7 @@ const MARGIN = 10;
  * this one gives none. Runs are counted in answers, so an app that is idle or slow never looks like one whose route has
  * stopped.
  */
-export interface Watched {
+interface Watched {
   readonly key: string;
   readonly label: string;
   readonly sinceAt: number;
@@ -36,7 +36,7 @@ export interface Watched {
 }
 
 /** One service's switches. */
-export interface Switching {
+interface Switching {
   readonly service: string;
   environment?: string | undefined;
   /** It is from Redis format 1, which knew no environments. The first one to switch takes it over. */
@@ -52,7 +52,7 @@ export interface Switches {
   services: Switching[];
 }
 
-export interface Switch extends Deployment {
+interface Switch extends Deployment {
   readonly from: Pick<Watched, 'key' | 'label'>;
   readonly to: Pick<Watched, 'key' | 'label'>;
 }

@@ -20,7 +20,7 @@ import { type Clock, HOUR, NEVER, SECOND } from './time.ts';
 const SYNC_MS = 15 * SECOND;
 const NONE: Switches = { services: [] };
 
-export interface RoutineParts {
+interface RoutineParts {
   readonly table: Table<Switches>;
   readonly key: string;
   readonly meters: RouteMeters;

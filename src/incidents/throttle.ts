@@ -36,7 +36,7 @@ interface Count extends Link<Count> {
  * What one session has alerted. A session that has met no trouble has no record. In a mass outage every session has one,
  * so the usual case of one fallback in one lane takes no array or dictionary.
  */
-export interface Throttle {
+interface Throttle {
   /** When it last alerted of a fallback, and of each other allowance. */
   fallbackAt: number | undefined;
   othersAt: Partial<Record<Exclude<Allowance, 'fallback'>, number>> | undefined;

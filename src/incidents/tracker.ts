@@ -23,12 +23,12 @@ export type Fate =
   | { readonly type: 'single'; readonly lastedMs?: number; readonly snapshot?: Snapshot }
   | { readonly type: 'counted' | 'throttled' | 'unsaid' | 'dropped'; readonly why: string };
 
-export interface TrackerEvents extends IncidentEvents {
+interface TrackerEvents extends IncidentEvents {
   fate?(signal: FallbackSignal, fate: Fate): void;
   notice?(notice: Notice): void;
 }
 
-export interface TrackerParts {
+interface TrackerParts {
   readonly settings: AlertSettings;
   readonly state: State;
   readonly throttles: Throttles;

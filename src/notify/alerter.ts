@@ -18,7 +18,7 @@ import { outboxSpec } from './outbox.ts';
 import { fallbackReport, noticeReport, questionReport, type Report } from './report.ts';
 import { Sender } from './sender.ts';
 
-export interface AlerterParts {
+interface AlerterParts {
   readonly settings: AlertSettings & Pick<ChannelSettings, 'alertmanagerUrls'>;
   readonly channels: readonly Channel[];
   readonly state: State;

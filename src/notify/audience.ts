@@ -3,7 +3,7 @@ import type { Channel } from '../model/channel.ts';
 import { isChat } from './attempt.ts';
 
 /** The keys under which a set of channels keeps its records. Apps that share a store but alert elsewhere share none. */
-export interface Audience {
+interface Audience {
   readonly key: string;
   /** Redis format 1 knew a channel by its name alone, so two bots that wrote to one chat had one outbox. */
   readonly keyInFormat1: string;

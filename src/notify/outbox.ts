@@ -62,7 +62,7 @@ export interface OutboxWait {
   readonly until: number;
 }
 
-export interface Settlement {
+interface Settlement {
   readonly claim: Claim;
   readonly result: ChatResult;
   readonly endedAt: number;

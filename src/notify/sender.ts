@@ -29,7 +29,7 @@ import { render } from './wording/render.ts';
 
 const IDLE: OutboxWait = { type: 'empty', until: NEVER };
 
-export interface SenderParts {
+interface SenderParts {
   readonly settings: Pick<AlertSettings, 'jaegerUrl'>;
   readonly state: State;
   readonly outboxes: Table<Outbox>;

@@ -5,7 +5,7 @@ import { RecentMap } from './recent-map.ts';
 import { recordLine, removalLine, type SavedRecord } from './record-lines.ts';
 import { warnUnreadable, withDefaults } from './stored-record.ts';
 
-export interface FolderTableParts {
+interface FolderTableParts {
   readonly log: Log;
   /** Called for every change, perhaps inside a span hook. */
   onChange(urgent: boolean): void;

@@ -12,7 +12,7 @@ interface RecentEntry<V> {
   revisited: boolean;
 }
 
-export interface RecentMapOptions<V> {
+interface RecentMapOptions<V> {
   readonly limit: number;
   /** An entry that is not used for this long is forgotten. */
   readonly idleMs: number;

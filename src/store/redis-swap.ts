@@ -16,7 +16,7 @@ if next == '' then redis.call('PEXPIRE', KEYS[1], ttl) else redis.call('SET', KE
 if turn then redis.call('DEL', KEYS[2]) end
 return 1`;
 
-export interface Swap {
+interface Swap {
   readonly key: string;
   /** `''` is absence. */
   readonly expected: string;

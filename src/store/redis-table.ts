@@ -15,7 +15,7 @@ interface Update<T> {
   readonly cohort: Cohort;
 }
 
-export interface TableParts extends RecordsParts {
+interface TableParts extends RecordsParts {
   readonly pending: PendingUpdates;
   readonly watch: RedisWatch;
 }

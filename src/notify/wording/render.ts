@@ -9,7 +9,7 @@ import { reportAlert, summaryAlert } from './reports.ts';
 import { WORDS } from './topics.ts';
 
 /** What is known only when a message is sent. */
-export interface RenderContext {
+interface RenderContext {
   readonly now: number;
   readonly waitedMs: number;
   /** Messages that were dropped or refused before this one. */
