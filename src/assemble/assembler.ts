@@ -10,9 +10,9 @@ import { Causes } from './causes.ts';
 import { Gateways } from './gateways.ts';
 import { OutsideDuplicates } from './outside-duplicates.ts';
 import { placeNode, spansTurn, UNPLACED } from './placement.ts';
-import { callsToPreview } from './preview.ts';
+import { Previews } from './preview.ts';
 import { byEnd } from './times.ts';
-import { isUnanswered, toCall } from './to-call.ts';
+import { toCall } from './to-call.ts';
 import { appended, type CallSpan, type EndedSpan, type InFlight, NONE, type Root, type Trace } from './trace.ts';
 import { Turns } from './turns.ts';
 import { WaitingRoom } from './waiting-room.ts';
@@ -63,6 +63,7 @@ export class Assembler {
   readonly #turns: Turns;
   readonly #room: WaitingRoom;
   readonly #outside: OutsideDuplicates;
+  readonly #previews: Previews;
   /** The traces with news since the last `settle`. */
   #changed: Trace[] = NONE;
 
@@ -70,6 +71,7 @@ export class Assembler {
     this.#parts = parts;
     this.#outside = new OutsideDuplicates(parts.siblingScopes, parts.inFlight);
     this.#room = new WaitingRoom(parts.now, this.#gateways, this.#outside, parts.inFlight);
+    this.#previews = new Previews(parts, this.#routes, this.#gateways);
     this.#turns = new Turns(parts.sink, parts.now, parts.inFlight);
   }
 
@@ -113,9 +115,7 @@ export class Assembler {
 
   /** Reports the failovers that were only waiting a moment for their session's name. */
   hurry(): void {
-    for (const trace of this.#room.traces) {
-      if (trace.waiting.some(({ overdueAtMs }) => overdueAtMs !== undefined)) this.#preview(trace, 0, true);
-    }
+    for (const trace of this.#room.traces) this.#previews.hurry(trace);
   }
 
   /** No more spans will come: hands over all that waits, and ends every turn. */
@@ -199,7 +199,7 @@ export class Assembler {
     trace.ready = ready;
     for (const span of ready) steps.push(span);
     if (trace.waiting.length > 0) {
-      if (previewAfterMs !== undefined) this.#preview(trace, previewAfterMs, false);
+      if (previewAfterMs !== undefined) this.#previews.look(trace, previewAfterMs);
       return;
     }
     for (const root of trace.roots ?? NONE) {
@@ -232,29 +232,6 @@ export class Assembler {
       (other) => other.endMs > span.endMs && other.startMs >= span.endMs - SLACK_MS,
     );
     for (const follower of followers.sort(byEnd)) this.#pass(follower);
-  }
-
-  /** A failover between calls of one trace does not wait for the rest of it. */
-  #preview(trace: Trace, afterMs: number, hurry: boolean): void {
-    const { sink, inFlight, now } = this.#parts;
-    const isTrouble = (span: CallSpan): boolean => isUnanswered(span) || span.call.after !== undefined;
-    if (!trace.waiting.some(isTrouble) && !trace.passed.some(isTrouble)) return;
-    for (const span of trace.waiting) {
-      if (isUnanswered(span) || span.overdueAtMs === Number.POSITIVE_INFINITY || this.#gateways.hasClients(span))
-        continue;
-      // Another library's span for the same request may have been previewed already.
-      const isDuplicate = (other: CallSpan): boolean =>
-        other !== span && other.overdueAtMs !== undefined && other.startMs < span.endMs && span.startMs < other.endMs;
-      const calls = trace.waiting.some(isDuplicate) ? undefined : callsToPreview(span, this.#routes);
-      if (!calls) continue;
-      // A batch's span is leaving now. In the SDK the span that is waited for has yet to pass, and is the better one to mark.
-      if (span.overdueAtMs === undefined && !inFlight) sink.preview(calls, false);
-      span.overdueAtMs ??= now() + afterMs;
-      if (hurry || span.overdueAtMs <= now()) {
-        span.overdueAtMs = Number.POSITIVE_INFINITY;
-        sink.preview(calls, true);
-      } else trace.lookAgainBy(span.overdueAtMs);
-    }
   }
 
   /** LangChain makes its spans on one shared queue, so a request's whole tree may land below an earlier one's root. */
