@@ -63,7 +63,9 @@ export function advance(record: RouteRecord, step: RouteStep): Progress {
   if (!trouble || !incident) return { shares: false, single: false, spoke: false };
 
   const kind = event?.type === 'miss' ? event.kind : 'recovery';
-  const single = admitted && alertOn.has(kind);
+  // Sessions whose kind is left out fill the places too, and must not silence the first turn that nothing answered.
+  const isFirstWord = event?.type === 'miss' && kind === 'exhausted' && event.alerts && !incident.told;
+  const single = (admitted || isFirstWord) && alertOn.has(kind);
   // If the chat knows of the trouble, the incident may not end in silence.
   const recovered = event?.type === 'recovery' && (admitted || !incident.told) && allAreBack(record);
   const ending = recovered ? 'recovered' : assess(record, trouble, incident, now);

@@ -296,11 +296,19 @@ test('the kinds that are left out are not told, and change no incident', () => {
     for (const how of ['failover', 'exhausted', 'failover', 'exhausted', 'well']) app.run(10, how);
     return app;
   });
-  expect(some.heard.map(({ kind, minute }) => [kind, Math.floor(minute)])).toEqual([
+  expect(some.heard.map(({ what, minute }) => [what, Math.floor(minute)])).toEqual([
     ['exhausted', 10],
-    ['exhausted', 30],
+    ['opened', 10],
+    ['worse', 30],
   ]);
   expect(some.changes).toEqual(all.changes);
+});
+
+test('one exhausted turn is told, however many sessions failed over untold before it', () => {
+  const { turn, told } = startTracker({ alertOn: ['exhausted'] });
+  for (let n = 0; n < 8; n++) turn('failover');
+  turn('exhausted');
+  expect(told()).toEqual(['exhausted']);
 });
 
 describe('the impact', () => {
