@@ -180,8 +180,8 @@ export class Tracker {
     const trace = traceRef(finding, sampled);
     if (kind === 'recovery') return { type: 'recovery', session, alerts };
     if (type === 'adopted') return { type: 'adoption', session, spanId: trace.spanId, countedAt };
-    // By the all-clear, which has the cost, the price list has long been there.
-    void loadPrices();
+    // By the all-clear, which has the cost, the price list has long been there. With no answer there is nothing to price.
+    if (kind !== 'exhausted') void loadPrices();
     const to: KeyedRoute = { key: signal.toKey, route: finding.to };
     const atMs = this.#noLaterThanNow(Date.parse(finding.time));
     return { type: 'miss', kind, isNew: type === 'found', reason, to, session, alerts, atMs, trace, countedAt };
