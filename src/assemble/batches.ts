@@ -36,9 +36,12 @@ export class Batches {
     const ended: EndedSpan[] = [];
     const touched = new Set<BatchTrace>();
     this.#youngSpans += spans.length;
+    let lastId: string | undefined;
+    let trace: BatchTrace | undefined;
     for (const span of spans) {
-      const { spanId, parentId, isLocalRoot } = span;
-      const trace = this.#traceOf(span.traceId);
+      const { traceId, spanId, parentId, isLocalRoot } = span;
+      if (!trace || traceId !== lastId) trace = this.#traceOf(traceId);
+      lastId = traceId;
       if (this.#blindSpots.countOther()) this.#blindSpots.inspect(span);
       if (span.plain && parentId !== undefined && !isLocalRoot) {
         trace.arrivePlain(spanId, parentId);

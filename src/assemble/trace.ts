@@ -112,9 +112,10 @@ export interface InFlight {
 /** Shared by all empty lists, and never written to. */
 export const NONE: never[] = [];
 
-/** `list` with one more, and without its oldest beyond `limit`. An empty array that is pushed to takes room for 17. */
+/** `list` with one more, and without its oldest beyond `limit`. A short array that is pushed to takes room for 17. */
 export function appended<T>(list: T[] | undefined, item: T, limit = Number.POSITIVE_INFINITY): T[] {
   if (!list?.length) return [item];
+  if (list.length === 1 && limit > 1) return [list[0] as T, item];
   if (list.push(item) > limit) list.shift();
   return list;
 }

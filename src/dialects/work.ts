@@ -1,4 +1,6 @@
-const MAX_NAMES = 1_000;
+import { remembered } from '../common/remembered.ts';
+
+const MAX_NAME_LENGTH = 200;
 
 const BY_OPERATION: readonly (readonly [RegExp, string])[] = [
   [/embed/i, 'embeddings'],
@@ -19,23 +21,13 @@ const BY_MODEL: readonly (readonly [RegExp, string])[] = [
   [/\b(sora|veo|nova-reel)\b/i, 'video'],
 ];
 
-/** An app uses a handful of names, so each is matched once. */
-function remembered(rules: typeof BY_MODEL): (name: string | undefined) => string | undefined {
-  const known = new Map<string, string>();
-  return (name) => {
-    if (name === undefined || name.length > 200) return undefined;
-    let work = known.get(name);
-    if (work === undefined) {
-      work = rules.find(([pattern]) => pattern.test(name))?.[1] ?? '';
-      if (known.size >= MAX_NAMES) known.clear();
-      known.set(name, work);
-    }
-    return work || undefined;
-  };
+function matcher(rules: typeof BY_MODEL): (name: string | undefined) => string | undefined {
+  const match = remembered((name) => rules.find(([pattern]) => pattern.test(name))?.[1] ?? '');
+  return (name) => (name === undefined || name.length > MAX_NAME_LENGTH ? undefined : match(name) || undefined);
 }
 
-const byOperation = remembered(BY_OPERATION);
-const byModel = remembered(BY_MODEL);
+const byOperation = matcher(BY_OPERATION);
+const byModel = matcher(BY_MODEL);
 
 /** The type of work, by the operation's name or else the model's. Chat, completions and responses are all `text`. */
 export function workOf(operation: string | undefined, model: string | undefined): string {

@@ -1,5 +1,6 @@
 import type { BinaryWriter } from '@bufbuild/protobuf/wire';
 import type { Annotation } from '../model/span.ts';
+import { shortPairKeyEnd } from './check.ts';
 import { LIST, PAIR, VALUE } from './fields.ts';
 import { KeyIndex, keyTexts, MAX_ITEMS, valueTexts } from './key-index.ts';
 import type { TextCache } from './strings.ts';
@@ -40,8 +41,13 @@ export class Attributes {
 
   #add(end: number): void {
     const wire = this.#wire;
+    let keyEnd = shortPairKeyEnd(wire.data, wire.pos, end);
+    if (keyEnd > 0) {
+      this.#index.add(wire.pos + 2, keyEnd, keyEnd + 1);
+      wire.pos = end;
+      return;
+    }
     let keyStart = 0;
-    let keyEnd = 0;
     let valueAt = 0;
     for (let tag = wire.next(end); tag; tag = wire.next(end)) {
       if (tag === PAIR.key) {

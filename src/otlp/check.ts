@@ -21,7 +21,7 @@ export function checkPair(wire: Wire, outerEnd: number, wanted?: TextSet, depth 
  * Nine pairs in ten are a key and then one string or integer, so short that each length is one byte. This checks such
  * a pair at a glance, and returns where its key ends. For any other it returns 0.
  */
-function shortPairKeyEnd(data: Buffer, start: number, end: number): number {
+export function shortPairKeyEnd(data: Buffer, start: number, end: number): number {
   if (end - start > 0x7f || data[start] !== PAIR.key) return 0;
   const keyEnd = start + 2 + (data[start + 1] as number);
   if (keyEnd + 4 > end || data[keyEnd] !== PAIR.value || data[keyEnd + 1] !== end - keyEnd - 2) return 0;

@@ -33,6 +33,8 @@ export class KeyIndex {
   #entries = pool;
   #start = poolUsed;
   #end = poolUsed;
+  /** One bit of each key's slot. Most keys that are asked for are absent, and this shows it at once. */
+  #present = 0;
 
   constructor(source: Source) {
     this.#source = source;
@@ -43,7 +45,9 @@ export class KeyIndex {
     if (this.#end === pool.length) this.#moveToNewPool();
     const entries = this.#entries;
     const at = this.#end;
-    entries[at] = slotOf(this.#source.words, keyStart, keyEnd);
+    const slot = slotOf(this.#source.words, keyStart, keyEnd);
+    this.#present |= 1 << slot;
+    entries[at] = slot;
     entries[at + 1] = keyStart;
     entries[at + 2] = keyEnd;
     entries[at + 3] = valueAt;
@@ -60,6 +64,7 @@ export class KeyIndex {
   find(key: string): number {
     const spelling = asked.get(key) ?? spell(key);
     const { slot } = spelling;
+    if ((this.#present & (1 << slot)) === 0) return 0;
     const entries = this.#entries;
     for (let at = this.#start, end = this.#end; at < end; at += 4) {
       if (

@@ -1,3 +1,5 @@
+import { remembered } from '../common/remembered.ts';
+
 /** The AI SDK appends the API to the provider, as in `openai.responses`. Which API is used is not a change of route. */
 const API_SUFFIX =
   /\.(chat|responses|messages|completions?|embeddings?|text-?embedding|images?|speech|transcription|reranking|generative-ai)$/;
@@ -24,15 +26,19 @@ export const UNKNOWN_PROVIDER = 'unknown';
 
 /** The provider that a span names, without what is no part of its name. */
 export function providerName(spelled: string | undefined): string {
-  const name = spelled?.trim().toLowerCase().replace(API_SUFFIX, '');
-  return !name || FRAMEWORK.test(name) ? UNKNOWN_PROVIDER : name;
+  return bareName(spelled ?? '');
 }
 
+const bareName = remembered((spelled) => {
+  const name = spelled.trim().toLowerCase().replace(API_SUFFIX, '');
+  return !name || FRAMEWORK.test(name) ? UNKNOWN_PROVIDER : name;
+});
+
 /** Equal for every spelling of one provider. */
-export function providerKey(name: string): string {
+export const providerKey = remembered((name) => {
   const letters = name.replace(/[\s._-]/g, '');
   return SPELLINGS.find(([pattern]) => pattern.test(letters))?.[1] ?? letters;
-}
+});
 
 /** An unknown provider may be any. */
 export function sameProvider(a: string, b: string): boolean {

@@ -81,7 +81,8 @@ export class LiveSpans implements NodeReader {
     const trace = this.#traceOf(node, span);
     const ended = { span: view, facts, node, trace, sampled: isSampled(span) };
     const hasOthersOpen = trace.open.length > 0 || this.#openCalls.hasUnended;
-    this.#assembler.add(hasOthersOpen ? [...this.#unendedBefore(ended, trace, open), ended] : [ended]);
+    const unended = hasOthersOpen ? this.#unendedBefore(ended, trace, open) : NONE;
+    this.#assembler.add(unended.length > 0 ? [...unended, ended] : [ended]);
     this.#assembler.settle();
     if (node.parent || !trace.roots || trace.isOpen || trace.open.length > 0) return;
     // The root now waits in the exporter's queue, and its calls need not wait with it.
