@@ -12,7 +12,7 @@ import { startServe } from '../test/support/process.mjs';
 import { BATCH, createLoad, tally } from './serve-load.mjs';
 
 /** Until the JIT has settled, and all 10,000 sessions are known. */
-const WARM_UP_ROUNDS = 2;
+const WARM_UP_ROUNDS = 4;
 const ROUNDS = Number(process.env.ROUNDS ?? 5);
 const CLIENTS = 4;
 const MODES = {
