@@ -4,6 +4,8 @@ const shared = { setupFiles: ['test/support/clean-env.ts'] };
 
 export default defineConfig({
   test: {
+    // The default leaves one core idle, which on a small machine is half of it.
+    maxWorkers: '100%',
     projects: [
       {
         test: {
