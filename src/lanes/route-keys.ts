@@ -1,7 +1,16 @@
 import type { KeyedRoute } from '../model/signal.ts';
+import { formOf } from '../routes/model-form.ts';
 import { type KnownRoute, routeKey, sameRoute, showRoute } from '../routes/routes.ts';
 
 const MAX_ROUTES = 1_000;
+/** Where a route that names only the model that answered is listed. It may have been asked for by quite another name. */
+const ANY_NAME = '';
+
+/** The fullest account of a route, and the key that it goes by. */
+interface Known {
+  route: KnownRoute;
+  readonly key: string;
+}
 
 /**
  * Gives each route one key, across sessions. A failed call's span often says less than an answer's, with no provider or
@@ -9,8 +18,10 @@ const MAX_ROUTES = 1_000;
  */
 export class RouteKeys {
   readonly #keyed = new WeakMap<KnownRoute, KeyedRoute>();
-  /** By the key of each spelling seen: the fullest account of its route, and the key that the route goes by. */
-  readonly #known = new Map<string, { route: KnownRoute; readonly key: string }>();
+  /** By the key of each spelling seen. */
+  readonly #known = new Map<string, Known>();
+  /** By the bare names of their models, so that an app with a model for each customer does not compare them all. */
+  readonly #byName = new Map<string, Set<Known>>();
 
   of(route: KnownRoute): KeyedRoute {
     let keyed = this.#keyed.get(route);
@@ -34,13 +45,28 @@ export class RouteKeys {
   #keyOf(route: KnownRoute): string {
     const key = routeKey(route);
     if (route.doubt === 'provider') return key;
-    let known = this.#known.get(key);
-    if (!known) {
-      if (this.#known.size >= MAX_ROUTES) this.#known.clear();
-      known = [...this.#known.values()].find((one) => sameRoute(one.route, route)) ?? { route, key };
-      if (key.length > routeKey(known.route).length) known.route = route;
-      this.#known.set(key, known);
-    }
-    return known.key;
+    return (this.#known.get(key) ?? this.#add(route, key)).key;
   }
+
+  #add(route: KnownRoute, key: string): Known {
+    if (this.#known.size >= MAX_ROUTES) {
+      this.#known.clear();
+      this.#byName.clear();
+    }
+    const names = bareNamesOf(route);
+    const candidates = names.includes(ANY_NAME)
+      ? [...this.#known.values()]
+      : [...names, ANY_NAME].flatMap((name) => [...(this.#byName.get(name) ?? [])]);
+    const known = candidates.find((one) => sameRoute(one.route, route)) ?? { route, key };
+    if (key.length > routeKey(known.route).length) known.route = route;
+    this.#known.set(key, known);
+    for (const name of names) this.#byName.set(name, (this.#byName.get(name) ?? new Set<Known>()).add(known));
+    return known;
+  }
+}
+
+/** Two spellings of one model have one of these in common. */
+function bareNamesOf({ model, doubt }: KnownRoute): string[] {
+  const { core, squashed } = formOf(model);
+  return doubt === 'request' ? [ANY_NAME] : [core, squashed];
 }
