@@ -1,5 +1,5 @@
 // Prints the milliseconds from a failover span's end to its request reaching a local Bot API, for a process's first two
-// alerts. The first is the slow one: it loads the HTTP client and connects.
+// alerts. The first is the slow one: its code has yet to be compiled.
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';

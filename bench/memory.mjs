@@ -27,13 +27,14 @@ async function bytesPerSession(failsOver, makeId = newId) {
   return bytes;
 }
 
-/** Every turn has a new session, trace and model. Some fail over, and some leave a span unended. */
+/** Every turn has a new session and trace, and every tenth a new model. Some fail over, and some leave a span unended. */
 async function soak() {
   const app = createApp({});
   let turns = 0;
   function turn() {
     const session = newId();
-    const route = { ...OPENAI, model: `model-${turns}`, served: `model-${turns}` };
+    const model = `model-${Math.floor(turns / 10)}`;
+    const route = { ...OPENAI, model, served: model };
     const root = app.startRequest();
     const context = app.within(root);
     if (++turns % 10 === 0) app.fail(ANTHROPIC, session, context);
