@@ -37,7 +37,7 @@ export async function run(args: string[]): Promise<number> {
   if (problems.length > 0) throw new UsageError(problems.join(' '));
   const config = await configFromFlags(values, { stateDir: values['state-dir'] });
 
-  keepHeapSmall(100);
+  keepHeapSmall(200);
   const server = await startServer(settings, (onMarker) => createStage(config, onMarker), config.log);
   const stopped = stopSignal();
   console.log(`[fallback-alert] ${summary(server, settings, config)}`);
