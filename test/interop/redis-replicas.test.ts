@@ -136,19 +136,21 @@ test("two bots that write to one chat do not send each other's alerts", async ()
 });
 
 describe('on fake time', () => {
-  let commands = 0;
-  subscribe('tracing:node-redis:command:start', () => commands++);
-  subscribe('tracing:node-redis:command:asyncEnd', () => commands--);
+  let underWay = 0;
+  for (const work of ['connect', 'command']) {
+    subscribe(`tracing:node-redis:${work}:start`, () => underWay++);
+    subscribe(`tracing:node-redis:${work}:asyncEnd`, () => underWay--);
+  }
   beforeEach(useFakeTime);
 
-  /** Time stands still while Redis is at work, so that no command times out. */
+  /** Time stands still while Redis is at work, so that neither connecting nor a command times out. */
   async function pass(ms) {
     let over = false;
     setTimeout(() => {
       over = true;
     }, ms);
     for (;;) {
-      for (let calm = 0; calm < 3; calm = commands > 0 ? 0 : calm + 1) await new Promise(setImmediate);
+      for (let calm = 0; calm < 3; calm = underWay > 0 ? 0 : calm + 1) await new Promise(setImmediate);
       if (over) return;
       vi.advanceTimersToNextTimer();
     }
