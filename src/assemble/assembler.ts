@@ -169,11 +169,11 @@ export class Assembler {
 
   #settle(traces: Iterable<Trace>, force: boolean): void {
     const { setClock } = this.#parts;
-    let steps: Step[] = NONE;
-    for (const trace of traces) steps = this.#gather(trace, force, steps);
+    const steps: Step[] = [];
+    for (const trace of traces) this.#gather(trace, force, steps);
     if (this.#room.traces.size > 0) {
       for (const trace of this.#room.pushedOut(steps.filter((step) => 'call' in step)))
-        steps = this.#gather(trace, true, steps);
+        this.#gather(trace, true, steps);
     }
     // Even two take V8 long to sort, and they are mostly in order.
     if (!isInOrder(steps)) steps.sort(byEnd);
@@ -188,8 +188,7 @@ export class Assembler {
     for (const { trace } of steps) trace.ready = NONE;
   }
 
-  /** `steps`, with those of `trace` that are ready. */
-  #gather(trace: Trace, force: boolean, steps: Step[]): Step[] {
+  #gather(trace: Trace, force: boolean, steps: Step[]): void {
     const { previewAfterMs } = this.#parts;
     trace.listed = false;
     let ready = this.#room.release(trace, force);
@@ -198,17 +197,16 @@ export class Assembler {
       if (trace.session !== undefined) ready = [...trace.sessionless.splice(0), ...ready];
     }
     trace.ready = ready;
-    for (const span of ready) steps = appended(steps, span);
+    for (const span of ready) steps.push(span);
     if (trace.waiting.length > 0) {
       if (previewAfterMs !== undefined) this.#previews.look(trace, previewAfterMs);
-      return steps;
+      return;
     }
     for (const root of trace.roots ?? NONE) {
       if (root.passed) continue;
-      if (ready.length > 0 || trace.turns.length > 0) steps = appended(steps, rootEnd(trace, root, ready));
+      if (ready.length > 0 || trace.turns.length > 0) steps.push(rootEnd(trace, root, ready));
       else root.passed = true;
     }
-    return steps;
   }
 
   #pass(span: CallSpan): void {

@@ -18,11 +18,8 @@ const TOGETHER_MS = 50;
 /** How long after a call a trace of its own may still be its retry. */
 const RETRY_MS = 60_000;
 
-/**
- * A span that has started, has not ended, and may be a call. They form a list, oldest first. It is a class because V8
- * would put an object literal that lives this long straight into the old generation, where it keeps its trace from dying young.
- */
-export class OpenCall {
+/** A span that has started, has not ended, and may be a call. They form a list, oldest first. */
+export interface OpenCall {
   readonly node: LiveNode;
   readonly trace: LiveTrace;
   readonly startMs: number;
@@ -37,14 +34,6 @@ export class OpenCall {
   session: string | undefined;
   older: OpenCall | undefined;
   newer: OpenCall | undefined;
-
-  constructor(node: LiveNode, trace: LiveTrace, startMs: number, loopTurn: number, habit: OpenCall['habit']) {
-    this.node = node;
-    this.trace = trace;
-    this.startMs = startMs;
-    this.loopTurn = loopTurn;
-    this.habit = habit;
-  }
 }
 
 /** A trace of this process, which also knows its calls in flight. */
@@ -81,8 +70,18 @@ export class OpenCalls implements InFlight {
       this.remove(this.#oldest);
     }
     const older = this.#newest;
-    const open = new OpenCall(node, trace, startMs, this.#loopTurn, habit);
-    open.older = older;
+    const open: OpenCall = {
+      node,
+      trace,
+      startMs,
+      loopTurn: this.#loopTurn,
+      habit,
+      overlapStartMs: undefined,
+      awaitedAtMs: undefined,
+      session: undefined,
+      older,
+      newer: undefined,
+    };
     if (older) older.newer = open;
     else this.#oldest = open;
     this.#newest = node.open = open;
