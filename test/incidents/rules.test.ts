@@ -296,10 +296,11 @@ test('the kinds that are left out are not told, and change no incident', () => {
     for (const how of ['failover', 'exhausted', 'failover', 'exhausted', 'well']) app.run(10, how);
     return app;
   });
-  expect(some.heard.map(({ what, minute }) => [what, Math.floor(minute)])).toEqual([
-    ['exhausted', 10],
-    ['opened', 10],
-    ['worse', 30],
+  expect(some.heard.map(({ what, kind, minute }) => [what, kind, Math.floor(minute)])).toEqual([
+    // A session's own message, whose kind is its `what`.
+    ['exhausted', undefined, 10],
+    ['opened', 'exhausted', 10],
+    ['worse', 'exhausted', 30],
   ]);
   expect(some.changes).toEqual(all.changes);
 });
