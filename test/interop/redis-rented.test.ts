@@ -1,4 +1,3 @@
-import { subscribe } from 'node:diagnostics_channel';
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { createServer } from 'node:tls';
@@ -9,19 +8,12 @@ import { startProcess } from '../support/process.mjs';
 import { expectHealthyJobToBeQuiet } from '../support/restart.ts';
 import { append, listSpec } from '../support/state-contract.ts';
 import { startTelegram } from '../support/telegram.ts';
+import { roundTrips } from './redis-round-trips.ts';
 import { findServer, startCluster, startRedis, startReplica } from './redis-server.ts';
 
 beforeAll(() => void findServer());
 
 const SECOND = 1000;
-
-const inFlight = new Set();
-subscribe('tracing:node-redis:command:start', (command) => inFlight.add(command));
-subscribe('tracing:node-redis:command:asyncEnd', (command) => inFlight.delete(command));
-
-async function roundTrips() {
-  for (let calm = 0; calm < 3; calm = inFlight.size > 0 ? 0 : calm + 1) await new Promise(setImmediate);
-}
 
 function useFakeTime() {
   vi.useFakeTimers({ toFake: ['Date', 'setTimeout', 'clearTimeout', 'setInterval', 'clearInterval'] });

@@ -1,4 +1,3 @@
-import { subscribe } from 'node:diagnostics_channel';
 import { beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { FallbackAlertProcessor } from '../../src/sdk/processor.ts';
 import { CLAUDE, FAILOVER, GPT, startAgent } from '../support/agent.mjs';
@@ -7,6 +6,7 @@ import { failoverTurn, request } from '../support/otlp.mjs';
 import { expectOutageTold } from '../support/outage-traffic.ts';
 import { startServe } from '../support/process.mjs';
 import { startTelegram } from '../support/telegram.ts';
+import { roundTrips } from './redis-round-trips.ts';
 import { findServer, startRedis } from './redis-server.ts';
 
 let redis;
@@ -136,11 +136,6 @@ test("two bots that write to one chat do not send each other's alerts", async ()
 });
 
 describe('on fake time', () => {
-  let underWay = 0;
-  for (const work of ['connect', 'command']) {
-    subscribe(`tracing:node-redis:${work}:start`, () => underWay++);
-    subscribe(`tracing:node-redis:${work}:asyncEnd`, () => underWay--);
-  }
   beforeEach(useFakeTime);
 
   /** Time stands still while Redis is at work, so that neither connecting nor a command times out. */
@@ -150,7 +145,7 @@ describe('on fake time', () => {
       over = true;
     }, ms);
     for (;;) {
-      for (let calm = 0; calm < 3; calm = underWay > 0 ? 0 : calm + 1) await new Promise(setImmediate);
+      await roundTrips();
       if (over) return;
       vi.advanceTimersToNextTimer();
     }
