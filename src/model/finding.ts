@@ -55,15 +55,25 @@ export type ClarifyDisposition = 'sent' | 'ambiguous' | 'failed' | 'declined' | 
 /** How the wait for an answer ended. */
 export type ClarifyOutcome = 'answered' | 'timed_out' | 'undelivered' | 'cancelled' | 'unknown';
 
-/** A clarifying question ended. */
+/** What the user is asked for: an answer, or leave to run a command. */
+export type QuestionKind = 'question' | 'approval';
+
+/** A clarifying question ended, or was sent as text after its card failed. */
 export interface ClarifyFinding extends FindingBase {
   readonly kind: 'clarify';
+  /** From `clarify.kind`. Absent when the spans do not say, which means a question. */
+  readonly questionKind?: QuestionKind;
   readonly disposition: ClarifyDisposition;
   readonly outcome: ClarifyOutcome;
   /** Text was tried after the card failed. Absent when the spans cannot show it. */
   readonly fallback?: boolean;
   /** A send failed after the ack window. Absent when the spans cannot show it. */
   readonly lateFailure?: boolean;
+  /**
+   * Why the last failed send failed, in a few words from a fixed list, such as `the bot is blocked`. It is never the
+   * platform's own text. Absent when no send failed, or the cause is not on the list.
+   */
+  readonly sendError?: string;
 }
 
 /** One change worth knowing of, as `onFinding` gets it and `scan --json` prints it. */
