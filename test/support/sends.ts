@@ -1,12 +1,12 @@
 import { subscribe } from 'node:diagnostics_channel';
+import { loadUndici } from '../../src/common/http/client.ts';
 
-const sockets = new Set();
+// Loading it takes real time, which no request shows yet.
+await loadUndici();
 
-// Node announces a socket from inside the call that makes it, so the stack says whose it is.
-subscribe('net.client.socket', ({ socket }) => {
-  if (!new Error().stack.includes('channels/http/')) return;
-  sockets.add(socket.once('close', () => sockets.delete(socket)));
-});
+const requests = new Set();
+subscribe('undici:request:create', ({ request }) => request.path.endsWith('/redacted') && requests.add(request));
+for (const end of ['trailers', 'error']) subscribe(`undici:request:${end}`, ({ request }) => requests.delete(request));
 
 /** How many requests of the built-in channels are under way. Fake time should stand still while any is. */
-export const sendsInFlight = () => sockets.size;
+export const sendsInFlight = () => requests.size;
