@@ -5,7 +5,7 @@ import { bounded, type SpanReader } from '../dialects/reader.ts';
 import type { CallFacts } from '../model/dialect.ts';
 import type { SpanRef, SpanView } from '../model/span.ts';
 import { RouteCache } from '../routes/route-cache.ts';
-import type { CallSink } from './call.ts';
+import type { Call, CallSink } from './call.ts';
 import { Causes } from './causes.ts';
 import { Gateways } from './gateways.ts';
 import { OutsideDuplicates } from './outside-duplicates.ts';
@@ -141,8 +141,20 @@ export class Assembler {
     this.#changed = appended(this.#changed, trace);
   }
 
-  #addCall({ span, node, trace, sampled }: EndedSpan, dialect: string, call: CallFacts): void {
-    const callSpan: CallSpan = {
+  /** The call that a span would be if it had ended with these facts. Nothing is kept of it. */
+  suppose(ended: EndedSpan, dialect: string, call: CallFacts): Call {
+    return toCall({ ...this.#callSpan(ended, dialect, call), place: placeNode(ended.node) }, '', this.#routes);
+  }
+
+  #addCall(ended: EndedSpan, dialect: string, call: CallFacts): void {
+    const callSpan = this.#callSpan(ended, dialect, call);
+    ended.trace.waiting = appended(ended.trace.waiting, callSpan);
+    this.#parts.onRecognized(callSpan.traceId);
+    this.#outside.note(callSpan);
+  }
+
+  #callSpan({ span, node, trace, sampled }: EndedSpan, dialect: string, call: CallFacts): CallSpan {
+    return {
       service: serviceOf(span),
       environment: bounded(span.environment),
       traceId: span.traceId,
@@ -162,9 +174,6 @@ export class Assembler {
       isFolded: false,
       passed: false,
     };
-    trace.waiting = appended(trace.waiting, callSpan);
-    this.#parts.onRecognized(callSpan.traceId);
-    this.#outside.note(callSpan);
   }
 
   #settle(traces: Iterable<Trace>, force: boolean): void {

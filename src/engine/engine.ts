@@ -11,6 +11,7 @@ import type { Config } from '../config/resolve.ts';
 import { BlindSpots } from '../dialects/blind-spots.ts';
 import { SpanReader } from '../dialects/reader.ts';
 import { Lanes } from '../lanes/lanes.ts';
+import { Requests } from '../lanes/requests.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Metric } from '../model/metric.ts';
 import type { Sink } from '../model/signal.ts';
@@ -51,6 +52,7 @@ export class Engine {
   readonly #way: WayIn;
   readonly #state: State;
   readonly #lanes: Lanes;
+  readonly #requests: Requests;
   readonly #alerter: Alerter;
   readonly #alertmanager: AlertmanagerFeed | undefined;
   readonly #tally = new Tally();
@@ -83,6 +85,7 @@ export class Engine {
     const hasDestination = channels.length > 0 || this.#alertmanager !== undefined;
     this.#warnOfNowhere = !hasDestination && !config.onFinding && !way.onFinding;
 
+    this.#requests = new Requests(() => {}, now, state.shared);
     const sink = this.#createSink();
     const lanes = new Lanes({ settings: config, state, localState, sink, log, now, onCall: way.onCall });
     const clarify = new ClarifyJudge();
@@ -120,6 +123,11 @@ export class Engine {
       this.keepTime(isMoreDue ? BUSY_TICK_MS : TICK_MS);
     };
     this.#timer = detached(() => setTimeout(tick, delayMs).unref());
+  }
+
+  /** Takes a call that is still open, as if it had timed out now. Returns whether it needs no further look. */
+  hung(call: Call): boolean {
+    return this.stopped || this.#requests.hung(this.#lanes.suppose(call));
   }
 
   /** With `atEnd`, no more spans are expected for now, so less evidence will do. */
@@ -183,12 +191,14 @@ export class Engine {
     return {
       annotate,
       finding: (finding, span) => this.#onFinding(finding, span),
-      forgotten: (sessionKey) => this.#alerter.forgotten(sessionKey),
+      turnEnded: (turn) => this.#requests.turnEnded(turn),
       outcome: (call) => {
         this.#tally.outcome(call);
+        this.#requests.outcome(call);
         signals.outcome(call);
       },
       signal: (signal) => {
+        if (signal.type !== 'clarify') this.#requests.signal(signal);
         signals.signal(signal);
         this.#alertmanager?.signal(signal);
       },

@@ -79,10 +79,11 @@ export class Tracker {
 
   signal(signal: FallbackSignal): void {
     const { settings, throttles, clock } = this.#parts;
-    const { type, finding, primary, primaryKey } = signal;
+    const { type, finding } = signal;
+    const { route: primary, key: primaryKey } = signal.primary;
     const { kind } = finding;
     const meter = this.#meters.of(finding, primaryKey);
-    for (const call of signal.unflagged ?? []) meter.stoodIn(call, this.#noLaterThanNow(call.endMs));
+    for (const call of kind === 'switch' ? signal.answers : []) meter.stoodIn(call, this.#noLaterThanNow(call.endMs));
     if (kind === 'switch' && this.#isReturn(signal)) {
       meter.dropStandIns();
       this.#parts.events.fate?.(signal, { type: 'unsaid', why: 'it returns to a route that was in trouble' });
@@ -157,7 +158,7 @@ export class Tracker {
   }
 
   /** A session that began on the fallback takes that for its primary, so its move to the real one looks like a switch. */
-  #isReturn({ finding, primaryKey, toKey }: FallbackSignal): boolean {
+  #isReturn({ finding, primary: { key: primaryKey }, toKey }: FallbackSignal): boolean {
     const target = this.#meters.find(finding, toKey);
     const record = target && this.incidents.recordOf(target.subject.id);
     return record !== undefined && wasRelievedBy(record, primaryKey, this.#parts.clock.now());
@@ -169,7 +170,7 @@ export class Tracker {
     if (signal.type === 'found') this.#routine.note(signal, true);
     meter.dropStandIns();
     if (this.incidents.has(meter.subject.id))
-      this.incidents.advance(meter, signal.primary, { type: 'routine' }, clock.now());
+      this.incidents.advance(meter, signal.primary.route, { type: 'routine' }, clock.now());
     events.fate?.(signal, { type: signal.type === 'found' ? 'throttled' : 'unsaid', why: 'this switch is routine' });
   }
 

@@ -25,7 +25,7 @@ export function followDeclared({ lane, call, settings }: JudgingCall): void {
   if (lane.usual.length === 0) addUsual(lane, primary, undefined, true);
 }
 
-function namedPrimary({ primaries }: LaneSettings, call: Call): NamedRoute | undefined {
+export function namedPrimary({ primaries }: LaneSettings, call: Call): NamedRoute | undefined {
   return primaries.find(
     ({ service = call.service, agent = call.agent }) => service === call.service && agent === call.agent,
   )?.route;

@@ -33,8 +33,9 @@ export function judgeCall(
     for (const chain of session.chains) if (chain.state === 'answered') dropChain(judging, chain);
   }
   const needsTurnEnd = !isPlain(lane, ruling) || call.outcome !== 'answered';
-  const { why, standsInFor, isSideCall } = ruling;
-  return { why, standsInFor, isSideCall, changes: judging.changes, needsTurnEnd };
+  const { why, standsInFor, isSideCall, due } = ruling;
+  const isMove = !!standsInFor && judging.changes.some(({ kind }) => kind === 'switch');
+  return { why, standsInFor, isSideCall, due, isMove, changes: judging.changes, needsTurnEnd };
 }
 
 function judge(judging: JudgingCall): Ruling {

@@ -39,12 +39,13 @@ export function judgeFailure(judging: JudgingCall, failure: Failure): Ruling {
   extendChain(chain, call, failure);
   if (hasFailedLong(chain)) runOut(judging, chain);
 
-  if (failure.aborted) return { why: 'the caller aborted it' };
   if (chain.side && chain.exhaustingMs === undefined) return { why: 'it failed, as a side call', isSideCall: true };
-  if (!route || !chain.first) return { why: 'it failed, on a route that its span does not name' };
+  if (!route || !chain.first) return { why: 'it failed, on a route that its span does not name', due: chain.first };
   const lane = laneOf(session, chain.lane);
   const primary =
     slotOf(session, lane, chain.lane, chain.first)?.usual.primary ?? exhaustedOn(lane, route) ?? chain.first;
+  if (failure.aborted)
+    return { why: 'the caller aborted it', standsInFor: sameRoute(primary, route) ? undefined : primary };
   if (sameRoute(primary, route)) return { why: 'it failed on the primary' };
   chain.exhaustingMs ??= failure.endMs;
   return {

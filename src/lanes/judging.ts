@@ -41,6 +41,10 @@ export interface Ruling {
   readonly why: string;
   /** The primary in whose place the call was made. */
   readonly standsInFor?: KnownRoute | undefined;
+  /** Its stand-in came of a switch. */
+  readonly isMove?: boolean | undefined;
+  /** The route that a failure is taken to be on, where its span names none. */
+  readonly due?: KnownRoute | undefined;
   readonly isSideCall?: boolean | undefined;
   /** It answered on a route that the lane has not used before. */
   readonly isNew?: boolean;

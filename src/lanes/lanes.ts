@@ -1,17 +1,17 @@
 import type { Call, CallSink, TurnEnd } from '../assemble/call.ts';
 import { routeLabel } from '../common/route-labels.ts';
-import { sessionKeyOf } from '../common/session-key.ts';
 import type { Log } from '../model/log.ts';
 import type { LaneSettings } from '../model/settings.ts';
-import type { Sink } from '../model/signal.ts';
+import type { CallOutcome, Sink } from '../model/signal.ts';
 import type { State, Table } from '../model/state.ts';
 import { showRoute } from '../routes/routes.ts';
+import { inTurnOf } from './chains.ts';
 import { FamiliarRoutes } from './familiar-routes.ts';
 import { upgradeSession } from './format-1.ts';
 import { judgeCall, type Verdict } from './judge-call.ts';
 import { judgeTurn } from './judge-turn.ts';
 import type { Change } from './judging.ts';
-import { createSession, findLane, isTroubled, type SessionRecord } from './record.ts';
+import { createSession, findLane, type SessionRecord } from './record.ts';
 import { Reporter, sessionKeyFor } from './reporter.ts';
 import { isSteadyFlat, isSteadyTurn, judgeSteady } from './steady.ts';
 import { createStored, edit, pack, type StoredSession, unpack } from './stored.ts';
@@ -45,7 +45,7 @@ export class Lanes implements CallSink {
   constructor(parts: LanesParts) {
     const { sink, settings } = parts;
     this.#parts = parts;
-    this.#reporter = new Reporter(sink, parts.log);
+    this.#reporter = new Reporter(sink, parts.log, settings);
     this.#familiar = new FamiliarRoutes(this.#reporter.keys);
     const spec = { idleMs: SESSION_IDLE_MS, create: createStored };
     this.#sessions = parts.state.table({
@@ -60,19 +60,11 @@ export class Lanes implements CallSink {
           return stored;
         },
       },
-      evicted(session, stored) {
-        if (!stored.whole && !stored.standIn && !stored.recoveredMs) return;
-        for (const { service, environment, usual } of unpack(stored).lanes) {
-          if (!usual.some((one) => isTroubled(one) || one.recoveredMs)) continue;
-          sink.forgotten(sessionKeyOf({ service, environment: environment ?? undefined, session, traceId: '' }));
-        }
-      },
     });
     this.#sessionless = parts.localState.table({
       ...spec,
       name: 'sessionless-lane',
       limit: MAX_SESSIONLESS,
-      evicted: (sessionKey) => sink.forgotten(sessionKey),
     });
   }
 
@@ -106,24 +98,37 @@ export class Lanes implements CallSink {
   }
 
   turnEnded({ calls, cause }: TurnEnd): void {
-    const { settings, now } = this.#parts;
+    const { settings, now, sink } = this.#parts;
     const nowMs = now();
     for (const [index, call] of calls.entries()) {
       if (calls.findIndex((other) => sharesRecord(other, call)) < index) continue;
       const own = calls.filter((other) => sharesRecord(other, call));
+      const failed = own.findLast(({ outcome }) => outcome !== 'answered');
       const judge = (session: SessionRecord): Change[] => judgeTurn(session, { calls: own, cause }, settings, nowMs);
       this.#tableOf(call).update(
         recordKeyOf(call),
         (stored) => ({
+          wasAnswered:
+            !!failed && !stored.whole?.chains?.some((one) => one.state !== 'answered' && inTurnOf(one, failed)),
           changes: isSteadyTurn(stored, own) ? [] : edit(stored, judge),
           usual: (stored.whole && findLane(stored.whole, call)?.usual) ?? [],
         }),
-        ({ changes, usual }) => {
+        ({ changes, usual, wasAnswered }) => {
+          if (failed && (cause === 'quiet' || !failed.parentless))
+            sink.turnEnded({ call: this.#reporter.outcomeOf(failed), wasAnswered });
           if (usual.length > 1) for (const { primary } of usual) this.#familiar.addUsual(primary, call, nowMs);
           this.#report(changes, own.at(-1) ?? call);
         },
       );
     }
+  }
+
+  /** The outcome of a call that has not ended. It changes no record, so it knows only the stand-ins of earlier calls. */
+  suppose(call: Call): CallOutcome {
+    const stored = this.#tableOf(call).peek(recordKeyOf(call));
+    const route = call.routes?.asked;
+    const usual = stored && route && findLane(unpack(stored), call)?.usual.find((one) => isStandInOf(one, route));
+    return this.#reporter.outcomeOf(call, { standsInFor: usual?.primary });
   }
 
   /** Judges the calls on an empty record. Only a failover is taken from that, since it needs no history. */

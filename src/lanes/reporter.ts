@@ -5,9 +5,11 @@ import { routeLabel } from '../common/route-labels.ts';
 import { sessionKeyOf } from '../common/session-key.ts';
 import type { FallbackFinding, FallbackKind, TimedFinding } from '../model/finding.ts';
 import type { Log } from '../model/log.ts';
+import type { LaneSettings } from '../model/settings.ts';
 import type { CallOutcome, KeyedRoute, Sink } from '../model/signal.ts';
 import type { Annotation, SpanRef } from '../model/span.ts';
 import { type KnownRoute, sameRoute, showMove } from '../routes/routes.ts';
+import { namedPrimary } from './declared.ts';
 import type { Change, Ruling } from './judging.ts';
 import type { CallNote } from './record.ts';
 import { RouteKeys } from './route-keys.ts';
@@ -26,21 +28,40 @@ export class Reporter {
   readonly keys = new RouteKeys();
   readonly #sink: Sink;
   readonly #log: Log;
+  readonly #settings: LaneSettings;
   readonly #done = new LRUCache<string, 'marked' | 'told'>({ maxSize: MAX_REMEMBERED, sizeCalculation: () => 1 });
 
-  constructor(sink: Sink, log: Log) {
+  constructor(sink: Sink, log: Log, settings: LaneSettings) {
+    this.#settings = settings;
     this.#sink = sink;
     this.#log = log;
   }
 
   outcome(call: Call, ruling: Ruling): void {
-    this.#sink.outcome(this.#outcomeOf(call, ruling.standsInFor, ruling.isSideCall));
+    this.#sink.outcome(this.outcomeOf(call, ruling));
   }
 
-  #outcomeOf(call: Call, primary: KnownRoute | undefined, isSideCall = false): CallOutcome {
-    const route = call.routes?.answered;
+  outcomeOf(call: Call, ruling: Omit<Ruling, 'why'> = {}): CallOutcome {
+    const primary = ruling.standsInFor;
+    const route = call.routes?.answered ?? ruling.due;
     const on = route && (primary ? this.keys.ofStandIn(route, primary) : this.keys.of(route));
-    return new Outcome(call, on, primary && this.keys.of(primary), isSideCall);
+    const after = call.after && this.#hiddenFailure(call, call.after, primary);
+    return new Outcome(call, on, primary && this.keys.of(primary), ruling, after);
+  }
+
+  #hiddenFailure(call: Call, { route, reason }: NonNullable<Call['after']>, primary?: KnownRoute): CallOutcome {
+    const failure = {
+      ...call,
+      outcome: 'failed',
+      reason,
+      endMs: call.startMs,
+      routes: undefined,
+      after: undefined,
+    } as const;
+    return this.outcomeOf(failure, {
+      due: route,
+      standsInFor: primary && !sameRoute(primary, route) ? primary : undefined,
+    });
   }
 
   /** Marks the call's span as one on a fallback. */
@@ -72,12 +93,12 @@ export class Reporter {
       finding,
       sessionKey: sessionKeyFor(call),
       lane: lane.agent === undefined ? lane.work : `${lane.work}/${lane.agent}`,
-      primary: primary === change.from ? finding.from : this.keys.of(primary).route,
-      primaryKey: this.keys.of(primary).key,
+      primary: primary === change.from ? { ...this.keys.of(primary), route: finding.from } : this.keys.of(primary),
       fromKey: this.keys.ofStandIn(change.from, primary).key,
       toKey: this.keys.ofStandIn(change.to, primary).key,
+      isNamed: lane.chosen !== undefined || namedPrimary(this.#settings, call) !== undefined,
       finishReason: about.finishReason,
-      unflagged: change.standIns?.map((one) => this.#outcomeOf(one, primary)),
+      answers: answersOf(change, call).map((one) => this.outcomeOf(one, { standsInFor: primary })),
       platform: lane.platform,
       sampled: about.sampled,
     });
@@ -118,9 +139,20 @@ class Outcome implements CallOutcome {
   readonly on: KeyedRoute | undefined;
   readonly standsInFor: KeyedRoute | undefined;
   readonly isSideCall: boolean;
+  readonly isMove: boolean;
+  readonly after: CallOutcome | undefined;
+  readonly turnId: string;
+  readonly isRootless: boolean;
+  readonly session: string | undefined;
   readonly #call: Call;
 
-  constructor(call: Call, on: KeyedRoute | undefined, standsInFor: KeyedRoute | undefined, isSideCall: boolean) {
+  constructor(
+    call: Call,
+    on: KeyedRoute | undefined,
+    standsInFor: KeyedRoute | undefined,
+    ruling: Omit<Ruling, 'why'>,
+    after: CallOutcome | undefined,
+  ) {
     this.service = call.service;
     this.environment = call.environment;
     this.traceId = call.traceId;
@@ -134,7 +166,12 @@ class Outcome implements CallOutcome {
     this.costUsd = call.costUsd;
     this.on = on;
     this.standsInFor = standsInFor;
-    this.isSideCall = isSideCall;
+    this.isSideCall = ruling.isSideCall === true;
+    this.isMove = ruling.isMove === true;
+    this.after = after;
+    this.turnId = call.turnId;
+    this.isRootless = call.parentless !== undefined;
+    this.session = call.session;
     this.#call = call;
   }
 
@@ -146,6 +183,14 @@ class Outcome implements CallOutcome {
 /** A call that was told as a failover before its session was known may prove to be that session's recovery. */
 function keyOf(kind: FallbackKind, { traceId }: CallNote, spanId: string): string {
   return `${traceId}${spanId}${kind === 'recovery' ? '+' : ''}`;
+}
+
+function answersOf({ type, kind, about, standIns, to }: Change, call: Call): readonly Call[] {
+  if (type === 'still' || kind === 'exhausted' || kind === 'recovery') return [];
+  if (standIns || about.spanId === call.spanId) return standIns ?? [call];
+  // Its answer came before the failure did, and only the lane's note of it is left.
+  const routes = { asked: to, answered: to, key: '' };
+  return [{ ...call, ...about, startMs: about.endMs, outcome: 'answered', routes, after: undefined, usage: undefined }];
 }
 
 function spanOf({ about: { traceId, spanId, endMs, sampled }, lane }: Change, call: Call): SpanRef {

@@ -23,14 +23,15 @@ export interface FallbackSignal extends SignalBase {
   readonly finding: TimedFinding;
   /** Tells apart the lanes of one session. */
   readonly lane: string;
-  readonly primary: Route;
-  /** `primary`, `from` and `to` without differences of spelling. They equal the keys of a `CallOutcome`. */
-  readonly primaryKey: string;
+  readonly primary: KeyedRoute;
+  /** `from` and `to` without differences of spelling. They equal the keys of a `CallOutcome`. */
   readonly fromKey: string;
   readonly toKey: string;
+  /** The user or the app has named the primary. */
+  readonly isNamed: boolean;
   readonly finishReason?: string;
-  /** For a switch found at its turn's end: that turn's answers on `to`, whose outcomes had no `standsInFor` yet. */
-  readonly unflagged?: readonly CallOutcome[] | undefined;
+  /** For a new failover, reroute or switch: the answers on `to` that show it, even if their outcomes have come already. */
+  readonly answers: readonly CallOutcome[];
 }
 
 export interface ClarifySignal extends SignalBase {
@@ -50,10 +51,19 @@ export interface KeyedRoute {
 export interface CallOutcome extends SpanRef {
   readonly startMs: number;
   readonly outcome: 'answered' | 'failed' | 'aborted';
-  /** The route that answered, or else the one that was asked. Absent when nothing names a model. */
+  /** The route that answered, or else the one that was asked or due. Absent when nothing names a model. */
   readonly on: KeyedRoute | undefined;
   /** Set when the call was made in the place of a primary, whether it answered or not. */
   readonly standsInFor: KeyedRoute | undefined;
+  /** Its session left the primary with no failure in sight. */
+  readonly isMove: boolean;
+  /** The failure just before it, where that has no span of its own. */
+  readonly after: CallOutcome | undefined;
+  /** Tells apart the turns of one trace. */
+  readonly turnId: string;
+  /** The app has no span of its own around the call, so a retry would be another trace. */
+  readonly isRootless: boolean;
+  readonly session: string | undefined;
   /** A call beside the agent's own work, such as a title, whose failure is no trouble for the user. */
   readonly isSideCall: boolean;
   /** Set for a failure. */
@@ -64,13 +74,21 @@ export interface CallOutcome extends SpanRef {
   readonly sessionKey: string;
 }
 
+/** The end of a turn in which a call failed. No retry is expected any more, so a turn that a shutdown cuts short has none. */
+export interface TurnOutcome {
+  /** The turn's last failure. */
+  readonly call: CallOutcome;
+  /** A retry or a stand-in has answered it, perhaps on another replica. */
+  readonly wasAnswered: boolean;
+}
+
 /** What detection tells alerting. All run inside span hooks: they return at once and never wait. */
 export interface Signals {
   signal(signal: Signal): void;
   /** Called for every call, before any signal about it. This is the hot path. */
   outcome(call: CallOutcome): void;
-  /** The session's lanes were forgotten to make room, so what it has alerted can go too. */
-  forgotten(sessionKey: string): void;
+  /** Called before any signal that the turn's end leads to. */
+  turnEnded(turn: TurnOutcome): void;
 }
 
 /** Where all the results of detection go. */

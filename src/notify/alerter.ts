@@ -7,7 +7,7 @@ import type { Channel } from '../model/channel.ts';
 import type { IncidentBoard } from '../model/incident.ts';
 import type { Log } from '../model/log.ts';
 import type { AlertSettings, ChannelSettings, CountAlert } from '../model/settings.ts';
-import type { CallOutcome, ClarifySignal, FallbackSignal, Signal, Signals } from '../model/signal.ts';
+import type { CallOutcome, ClarifySignal, FallbackSignal, Signal } from '../model/signal.ts';
 import type { State, Table } from '../model/state.ts';
 import { Alarm } from './alarm.ts';
 import { audienceOf } from './audience.ts';
@@ -27,7 +27,7 @@ interface AlerterParts {
 }
 
 /** Runs the incidents on the real clock, and takes what they and the questions have to say to each channel's outbox. */
-export class Alerter implements Signals {
+export class Alerter {
   readonly incidents: IncidentBoard;
   readonly #parts: AlerterParts;
   readonly #audience: string;

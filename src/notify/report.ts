@@ -54,7 +54,7 @@ export function questionReport(signal: ClarifySignal, topic: QuestionTopic, at: 
 export function fallbackReport(signal: FallbackSignal, at: number): Report {
   const { finding, fromKey, toKey, finishReason } = signal;
   const [from, to] = moveLabels(finding.from, finding.to).map(storedName);
-  const primary = routeLabel(signal.primary);
+  const primary = routeLabel(signal.primary.route);
   return {
     ...sessionReport(signal, finding.kind, at, [fromKey, toKey]),
     from,

@@ -1,4 +1,4 @@
-import { type Context, propagation, TraceFlags, trace as traceApi } from '@opentelemetry/api';
+import { type Context, propagation, trace as traceApi } from '@opentelemetry/api';
 import { LRUCache } from 'lru-cache';
 import type { Assembler, Feed } from '../assemble/assembler.ts';
 import { spansTurn } from '../assemble/placement.ts';
@@ -12,7 +12,7 @@ import { Essentials } from './essentials.ts';
 import { LiveNode, type NodeReader } from './live-node.ts';
 import { NodeIndex } from './node-index.ts';
 import { LiveTrace, type OpenCall, type OpenCalls } from './open-calls.ts';
-import { leftoverView, type SdkSpan, SdkSpanView } from './sdk-span.ts';
+import { isSampled, leftoverView, type SdkSpan, SdkSpanView } from './sdk-span.ts';
 
 /** Traces that began in another process, and have calls with no span of this process around them. */
 const MAX_ROOTLESS_TRACES = 10_000;
@@ -132,10 +132,6 @@ export class LiveSpans implements NodeReader {
     this.#nodes.add(span.spanContext(), node);
     return node;
   }
-}
-
-function isSampled(span: SdkSpan): boolean {
-  return (span.spanContext().traceFlags & TraceFlags.SAMPLED) !== 0;
 }
 
 /** Each is taken to have failed by the time that the next began, and the last by `byMs`. */

@@ -10,6 +10,7 @@ import { type SdkSpan, scopeOf, startOf } from './sdk-span.ts';
 
 /** Some spans never end. Beyond these limits the oldest is forgotten. */
 const MAX_OPEN = 2_000;
+const KEPT_AT_LEAST_MS = 75_000;
 const MAX_OPEN_MS = 3 * ANCESTOR_WAIT_MS;
 /** How many of a trace's or a session's open spans are looked at, newest first. */
 const MAX_LOOKED_AT = 32;
@@ -59,6 +60,10 @@ export class OpenCalls implements InFlight {
     }
   }
 
+  get oldest(): OpenCall | undefined {
+    return this.#oldest;
+  }
+
   get hasUnended(): boolean {
     return this.#counts.unended > 0;
   }
@@ -66,6 +71,8 @@ export class OpenCalls implements InFlight {
   add(node: LiveNode, span: SdkSpan, trace: LiveTrace): void {
     const habit = this.#habits.get(scopeOf(span));
     const startMs = startOf(span);
+    // When a busy service's calls all hang, the first must stay long enough to be found hanging.
+    if (this.#oldest && this.#counts.all >= MAX_OPEN && startMs - this.#oldest.startMs < KEPT_AT_LEAST_MS) return;
     while (this.#oldest && (this.#counts.all >= MAX_OPEN || startMs - this.#oldest.startMs > MAX_OPEN_MS)) {
       this.remove(this.#oldest);
     }

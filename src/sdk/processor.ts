@@ -4,6 +4,7 @@ import { resolveConfig } from '../config/resolve.ts';
 import { allDialects } from '../dialects/index.ts';
 import { Engine } from '../engine/engine.ts';
 import { Annotator } from './annotator.ts';
+import { Hangs } from './hangs.ts';
 import { LiveSpans } from './live-spans.ts';
 import { Meters } from './meters.ts';
 import { OpenCalls } from './open-calls.ts';
@@ -23,6 +24,7 @@ export class FallbackAlertProcessor {
   readonly #spans: LiveSpans;
   readonly #annotator: Annotator;
   readonly #openCalls: OpenCalls;
+  readonly #hangs: Hangs;
   readonly #meters: Meters;
   #told = 0;
 
@@ -39,6 +41,7 @@ export class FallbackAlertProcessor {
     this.#engine = engine;
     this.#annotator = annotator;
     this.#spans = new LiveSpans(engine, openCalls);
+    this.#hangs = new Hangs(engine, openCalls);
     this.#meters = new Meters(() => engine.metrics(), config.meterProvider);
   }
 
@@ -47,6 +50,7 @@ export class FallbackAlertProcessor {
     if (this.#engine.stopped) return;
     try {
       this.#spans.start(span, parentContext);
+      this.#hangs.watch();
     } catch (error) {
       this.#engine.failed(error);
     }

@@ -1,4 +1,4 @@
-import type { Attributes, HrTime, SpanContext, SpanStatus } from '@opentelemetry/api';
+import { type Attributes, type HrTime, type SpanContext, type SpanStatus, TraceFlags } from '@opentelemetry/api';
 import { ENVIRONMENT_KEYS, UNKNOWN_SERVICE } from '../common/names.ts';
 import type { SpanException, SpanView } from '../model/span.ts';
 
@@ -32,6 +32,10 @@ export const toMs = (time: HrTime): number => time[0] * 1e3 + time[1] / 1e6;
 
 export function startOf(span: SdkSpan): number {
   return toMs(span.startTime);
+}
+
+export function isSampled(span: SdkSpan): boolean {
+  return (span.spanContext().traceFlags & TraceFlags.SAMPLED) !== 0;
 }
 
 export function scopeOf(span: SdkSpan): string {
