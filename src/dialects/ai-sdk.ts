@@ -1,7 +1,6 @@
 import type { Dialect, LibraryDialect, SpanFacts } from '../model/dialect.ts';
 import type { SpanView } from '../model/span.ts';
 import { amount, findIn, firstText, keysUnder, text } from './attributes.ts';
-import { outcomeOf } from './failure.ts';
 import { genAiCall, readGenAi } from './gen-ai.ts';
 import { usageKeys, usageOf } from './usage.ts';
 import { addGatewayRouting } from './vercel-gateway.ts';
@@ -42,11 +41,7 @@ function readOperation(span: SpanView, operation: string): SpanFacts {
   call.provider ??= text(span, 'ai.model.provider');
   call.requestModel ??= text(span, 'ai.model.id');
   call.responseModel ??= text(span, 'ai.response.model');
-  if (call.finishReason === undefined) {
-    call.finishReason = text(span, 'ai.response.finishReason');
-    call.outcome = outcomeOf(span, call.finishReason);
-    call.brokeOff = call.finishReason === 'error';
-  }
+  call.finishReason ??= text(span, 'ai.response.finishReason');
   const firstChunkMs = call.finishReason === undefined ? amount(span.get('ai.response.msToFirstChunk')) : undefined;
   if (firstChunkMs !== undefined) call.streamingSinceMs = span.startMs + firstChunkMs;
   call.responseProvider = answeringProvider(span, call.provider);
@@ -58,9 +53,13 @@ function readOperation(span: SpanView, operation: string): SpanFacts {
 function readConventional(span: SpanView): SpanFacts {
   const operation = text(span, 'gen_ai.operation.name');
   const facts = operation === 'invoke_agent' || operation === 'agent_step' ? undefined : readGenAi(span, operation);
-  if (facts?.call) {
-    facts.call.sporadicAddress = true;
-    if (facts.call.provider === 'gateway') addGatewayRouting(facts.call, text(span, METADATA));
+  const asked = facts?.call;
+  if (asked) {
+    asked.sporadicAddress = true;
+    // A stream that times out, or that its reader stops, ends with no error and nothing of a response.
+    const hasResponse = asked.finishReason ?? asked.usage ?? asked.responseModel;
+    if (asked.outcome === 'answered' && asked.work === 'text' && !hasResponse) asked.outcome = 'aborted';
+    if (asked.provider === 'gateway') addGatewayRouting(asked, text(span, METADATA));
     return facts;
   }
   const session = firstText(span, SESSION_KEYS);

@@ -12,17 +12,14 @@ const STATUS_KEYS = [
   'litellm.provider.error.code',
   'error.code',
 ];
-const STOPPED = new Set(['aborted', 'abort', 'cancelled', 'interrupted']);
 /** Of a longer message, this much is read from each end: a Python traceback puts the error last. */
 const MAX_END = 8_000;
 
-export function outcomeOf(span: SpanView, finishReason?: string): CallFacts['outcome'] {
-  if (span.status === 'error' || (span.status === 'unset' && text(span, 'error.type') !== undefined)) {
-    return isAbort(errorWords(span), firstAmount(span, STATUS_KEYS)) ? 'aborted' : 'failed';
-  }
-  if (finishReason === undefined || finishReason === 'stop') return 'answered';
-  if (finishReason === 'error') return 'failed';
-  return STOPPED.has(finishReason) ? 'aborted' : 'answered';
+/** What the span's error says. A call that has none may yet prove not to have answered: see `endingOf`. */
+export function outcomeOf(span: SpanView): CallFacts['outcome'] {
+  const hasError = span.status === 'error' || (span.status === 'unset' && text(span, 'error.type') !== undefined);
+  if (!hasError) return 'answered';
+  return isAbort(errorWords(span), firstAmount(span, STATUS_KEYS)) ? 'aborted' : 'failed';
 }
 
 export function reasonOf(span: SpanView): FailureReason {

@@ -10,13 +10,15 @@ const COST_KEYS = ['gen_ai.usage.cost'];
 /** Operations that ask no model, though their spans may name one. */
 const NOT_A_CALL =
   /agent|tool|workflow|framework|chain|step|task|retriev|memory|plan|guard|handoff|eval|count|vector|invoke_(?!model)|^a?(fetch|get|list|cancel|delete)_/i;
+/** Spans that only repeat what a call or a turn has used. */
+const TOTALS = /usage|metrics|cost/i;
 /** The conventions name a span `operation target`, which is all that some libraries say of either. */
 const CONVENTIONAL_NAME =
   /^(chat|text_completion|generate_content|embeddings|invoke_agent|create_agent|invoke_workflow|execute_tool)(?: (\S+))?$/;
 
 /** The first finish reason, which libraries write as an array, as the JSON of an array, or alone. */
 function finishReasonOf(span: SpanView): string | undefined {
-  const value = span.get('gen_ai.response.finish_reasons');
+  const value = span.get('gen_ai.response.finish_reasons') ?? span.get('gen_ai.response.finish_reason');
   const first: unknown = Array.isArray(value) ? value[0] : typeof value === 'string' && /[\w-]+/.exec(value)?.[0];
   return typeof first === 'string' ? first : undefined;
 }
@@ -24,7 +26,7 @@ function finishReasonOf(span: SpanView): string | undefined {
 /** The call that a span's GenAI attributes describe. Most dialects start here, and correct what their library bends. */
 export function genAiCall(span: SpanView, operation: string | undefined, ownUsage?: TokenUsage): CallFacts {
   const finishReason = finishReasonOf(span);
-  const outcome = outcomeOf(span, finishReason);
+  const outcome = outcomeOf(span);
   const requestModel = modelIn(span, 'gen_ai.request.model');
   const responseModel = modelIn(span, 'gen_ai.response.model');
   const address = text(span, 'server.address');
@@ -62,7 +64,7 @@ export function readGenAi(span: SpanView, stated?: string): SpanFacts | undefine
     text(span, 'llm.request.type') ??
     CONVENTIONAL_NAME.exec(span.name)?.[1];
   if (operation === 'execute_tool') return { role: 'step', agent: text(span, 'gen_ai.tool.name') ?? span.name };
-  if (!asksModel(operation)) return {};
+  if (!asksModel(operation) || (operation === undefined && TOTALS.test(span.name))) return {};
   // A span that only names a session, as the root of a turn does, is spared reading as a call.
   if (operation === undefined && MODEL_KEYS.every((key) => span.get(key) === undefined)) return undefined;
   const call = genAiCall(span, operation);
@@ -85,8 +87,8 @@ export const genAi: Dialect = {
   keys: ['gen_ai.operation.name', ...MODEL_KEYS],
   read(span) {
     const facts = readGenAi(span);
-    // The conventions give this finish reason to a stream that its reader stopped. A failure also has an error.
-    if (facts?.call?.finishReason !== 'error' || outcomeOf(span) !== 'answered') return facts;
-    return { call: { ...facts.call, outcome: 'aborted', reason: 'server_error' } };
+    // The conventions also give this finish reason to a stream that its reader stopped, before its tokens were counted.
+    if (facts?.call?.finishReason !== 'error' || facts.call.outcome !== 'answered' || facts.call.usage) return facts;
+    return { call: { ...facts.call, outcome: 'aborted', reason: 'server_error', brokeOff: true } };
   },
 };

@@ -28,13 +28,13 @@ function readCall(span: SpanView, subtype: string, name: string): CallFacts {
   const raw = output.startsWith('{"candidates"') ? -1 : output.indexOf('"raw":{');
   const hasModel = raw >= 0 && output.includes('"object":"chat.completion"', raw);
   return {
-    // Its finish reason `interrupted` is an answer that waits for a tool.
-    outcome: outcomeOf(span, finishReason === 'interrupted' ? undefined : finishReason),
+    outcome: outcomeOf(span),
     provider: slash > 0 ? name.slice(0, slash) : undefined,
     requestModel,
     responseModel: hasModel ? textInJson(output, 'model', raw) : undefined,
     work: workOf(subtype, requestModel),
-    finishReason,
+    // Its `interrupted` is an answer that waits for a tool.
+    finishReason: finishReason === 'interrupted' ? 'tool_calls' : finishReason,
     usage: usageIn(output),
   };
 }

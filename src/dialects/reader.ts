@@ -16,9 +16,9 @@ import {
   sessionIn,
 } from './context.ts';
 import { Dispatch } from './dispatch.ts';
-import { reasonOf } from './failure.ts';
 import { genAiCall } from './gen-ai.ts';
 import { allDialects } from './index.ts';
+import { endingOf } from './outcome.ts';
 
 /** Stands for the dialect of a span that none claims. */
 export const UNCLAIMED = 'own-keys';
@@ -83,7 +83,8 @@ export class SpanReader {
     // A span that a dialect knows not to be a call stays so, whatever model it repeats.
     const call = facts.call ?? (ownModel !== undefined && facts === NO_FACTS ? genAiCall(span, 'chat') : undefined);
     if (!call) return undefined;
-    const { outcome, usage } = call;
+    const { usage } = call;
+    const { outcome, reason, brokeOff } = endingOf(span, call);
     return {
       outcome,
       provider: bounded(firstText(span, this.#settings.providerKeys) ?? call.provider),
@@ -94,25 +95,17 @@ export class SpanReader {
       port: call.port || undefined,
       sporadicAddress: call.sporadicAddress,
       work: bounded(call.work),
-      reason: outcome === 'answered' ? undefined : (call.reason ?? defaultReason(span, call)),
+      reason,
       finishReason: bounded(call.finishReason),
       after: boundedRoute(call.after),
       needsParent: call.needsParent,
       oneLoop: call.oneLoop,
-      // Only an answer that has begun has tokens to count.
-      brokeOff: outcome !== 'answered' && (call.brokeOff || (usage?.output ?? 0) > 0),
+      brokeOff,
       streamingSinceMs: call.streamingSinceMs,
       usage: usage && amount(usage.input + usage.output) !== undefined ? usage : undefined,
       costUsd: amount(call.costUsd),
     };
   }
-}
-
-function defaultReason(span: SpanView, { outcome, brokeOff }: CallFacts): CallFacts['reason'] {
-  if (outcome !== 'failed') return undefined;
-  const reason = reasonOf(span);
-  // The request was accepted, so what broke the answer was not the caller's doing.
-  return reason === 'unknown' && brokeOff ? 'server_error' : reason;
 }
 
 function boundedRoute<T extends NamedRoute>(route: T | undefined): T | undefined {

@@ -23,7 +23,10 @@ const SPENT = anyOf(
   /(credits?|balance) (is |are |has been |have been )?(depleted|exhausted|too low|insufficient)|exhausted balance/,
   /spend(ing)?[ _-](cap|limit)|budget[ _]?(has been |limit )?exceeded|exceeded[ _]?(\w{1,12} ){0,3}budget|key limit exceeded/,
   /billing[ _](hard[ _]limit|error|not[ _]active|(is )?(not enabled|disabled))|(enable|requires) billing|^billing$/,
-  /(specified|workspace|monthly) (API )?usage limit|arrear|overdue|unpaid/,
+  /(specified|workspace) (API )?usage limit|arrear|overdue|unpaid/,
+  // A subscription's allowance, which comes back in days.
+  /(weekly|monthly|plan('s)?|subscription)[ /](\S{1,10} ){0,2}(limit|quota|allowance)|(allowance|billing cycle)[^\n]{0,30}(used|exhaust|reached)/,
+  /usage_limit_reached|usage limit has been reached|(hit|reached) your usage limit|out of (extra )?usage|(used up|exhausted) your/,
 );
 /** A limit that lifts by itself. Such messages often advertise the billing page as well. */
 const PASSING = anyOf(
@@ -48,6 +51,8 @@ const NO_MODEL = anyOf(
   /(model|deployment)[ _]?not[ _]?(found|exist|supported|available)|(no such|unknown|invalid|unsupported) model\b(?! param)/,
   /\b(models?|deployment)\b[^\n]{0,120}(not found|does not exist|no longer (available|supported)|end of (its )?life)/,
   /\bmodel\b[^\n]{0,120}(is|was|been) (deprecated|decommissioned|retired|removed|discontinued|shut down)/,
+  /(supported|available|valid|allowed) (API )?model(s| names| ids)( are| include|:)|\bmodel\b[^\n]{0,60}must be one of/,
+  /\bmodel(?: ['"`]?[\w./:-]{1,80}['"`]?)? is (not supported|unsupported)/,
   /not a valid model|model identifier is invalid|no endpoints found|model_(decommissioned|deprecated)/,
 );
 const BAD_KEY = anyOf(

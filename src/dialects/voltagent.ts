@@ -12,12 +12,11 @@ const USAGE = usageKeys('llm.usage.', {
 });
 
 function readCall(span: SpanView): CallFacts {
-  const finishReason = text(span, 'llm.finish_reason');
   return {
-    outcome: outcomeOf(span, finishReason),
+    outcome: outcomeOf(span),
     provider: text(span, 'llm.provider'),
     requestModel: modelIn(span, 'llm.model'),
-    finishReason,
+    finishReason: text(span, 'llm.finish_reason'),
     usage: usageOf(span, USAGE),
   };
 }

@@ -14,6 +14,8 @@ export interface SpanView {
   readonly service: string;
   /** The resource's `deployment.environment.name`, or the older `deployment.environment`. */
   readonly environment?: string | undefined;
+  /** The resource's `service.version`. */
+  readonly version?: string | undefined;
   /** Milliseconds since the epoch, with a fraction. */
   readonly startMs: number;
   readonly endMs: number;
@@ -24,6 +26,8 @@ export interface SpanView {
   keys(): Iterable<string>;
   /** The last `exception` event, if any. */
   exception(): SpanException | undefined;
+  /** One attribute of the last event that has it. */
+  fromEvents?(key: string): unknown;
 }
 
 export interface SpanException {
