@@ -3,10 +3,8 @@ import { isRecord, messageOf } from '../../common/text.ts';
 import type { ArrivedSpan, Interest } from '../../model/span.ts';
 import { OtlpError } from '../../otlp/error.ts';
 import { readJsonSpans } from '../../otlp/json.ts';
-import { scanJsonSpans } from '../../otlp/json-request.ts';
 import { isOtherSignal } from '../../otlp/other-signals.ts';
-import { readProtobufSpans } from '../../otlp/protobuf.ts';
-import { wantedBy } from '../../otlp/wanted.ts';
+import { createTraceReader } from '../../otlp/traces.ts';
 import { type Bytes, withContent } from './bytes.ts';
 import { DocumentSplitter } from './documents.ts';
 import { requestOf, whatElse } from './formats.ts';
@@ -58,12 +56,12 @@ export async function* readFile(
 }
 
 async function* binaryParts(messages: AsyncIterable<Message>, interest: Interest): AsyncGenerator<Part> {
-  const wanted = wantedBy(interest);
+  const read = createTraceReader(interest);
   for await (const message of messages) {
     yield orProblem(`: the export request at byte ${message.offset}`, () => {
       const data = unpacked(message.data);
-      if (isJson(data)) return scanJsonSpans(data, wanted);
-      return isOtherSignal(data) ? [] : readProtobufSpans(data, wanted);
+      if (isJson(data)) return [...read(data, 'json').spans];
+      return isOtherSignal(data) ? [] : [...read(data, 'protobuf').spans];
     });
   }
 }
