@@ -16,6 +16,15 @@ function statusOf(error) {
   return NEVER_LEFT.test(code) || message.includes('reason: connect E') ? 'failed' : 'ambiguous';
 }
 
+/** The alert says why a send failed, if it is one of the causes that `deliverClarify` knows. */
+function causeOf({ error_code: code, description = '' }) {
+  if (code === undefined) return 'transient';
+  if (code === 403) return 'forbidden';
+  if (code === 429) return 'rate_limited';
+  if (description.includes('too long')) return 'too_long';
+  return description.includes('not found') ? 'not_found' : undefined;
+}
+
 /** Pass `middleware` to `bot.use` ahead of your own text handlers. */
 export function createAsker(api) {
   /** The open question of each chat. */
@@ -55,7 +64,7 @@ export function createAsker(api) {
         if (other) cardId = message_id;
         return { status: 'sent' };
       } catch (error) {
-        return { status: statusOf(error) };
+        return { status: statusOf(error), cause: causeOf(error) };
       }
     }
 

@@ -1,5 +1,5 @@
-import { SEND_STATUSES } from '../common/clarify-names.ts';
-import type { SendStatus, SendVia } from '../model/clarify.ts';
+import { SEND_CAUSES, SEND_STATUSES } from '../common/clarify-names.ts';
+import type { SendVia } from '../model/clarify.ts';
 import { type ClarifySender, checkOptions, type DeliverClarifyOptions, type Limits } from './options.ts';
 import { type ClarifyResult, type Ending, resultOf } from './result.ts';
 import { isFailure, type Send, summarizeSends } from './sends.ts';
@@ -94,10 +94,10 @@ class Wait {
       if (this.#gaveUp) this.#end({ type: 'unanswered' });
     });
 
-    const status = await attempt(sender, span);
+    const report = await attempt(sender, span);
     closeWindow();
     this.#awaitingAck = false;
-    const send = { via, status, late: late || this.#isOver };
+    const send = { via, ...report, late: late || this.#isOver };
     span.end(send);
     if (!this.#isOver) this.#settled(send);
   }
@@ -144,13 +144,14 @@ class Wait {
   }
 }
 
-async function attempt(sender: ClarifySender, span: SendSpan): Promise<SendStatus> {
+async function attempt(sender: ClarifySender, span: SendSpan): Promise<Pick<Send, 'status' | 'cause'>> {
   try {
     const result = await span.run(sender);
     // A sender that returned something else did not throw, so its message may well be out.
-    return SEND_STATUSES.find((status) => status === result?.status) ?? 'ambiguous';
+    const status = SEND_STATUSES.find((known) => known === result?.status) ?? 'ambiguous';
+    return { status, cause: SEND_CAUSES.find((known) => known === result?.cause) };
   } catch (error) {
     span.threw(error);
-    return 'failed';
+    return { status: 'failed' };
   }
 }

@@ -4,21 +4,27 @@ import {
   DEFAULT_ACK_WINDOW_MS,
   DELIVERY_SPAN,
   isUndelivered,
+  SEND_ERRORS,
   SEND_SPAN,
 } from '../common/clarify-names.ts';
 import { SLACK_MS } from '../common/clock-slack.ts';
+import { withoutUndefined } from '../common/plain-data.ts';
+import { type QuestionTopic, questionTopic } from '../common/question-topic.ts';
 import { readStated, type Stated } from '../dialects/clarify.ts';
 import { HERMES_TOOL_SPAN, HERMES_WAIT_SPAN, isSuperseded } from '../dialects/clarify-hermes.ts';
 import type { ClarifyVerdict, Question, SendStatus } from '../model/clarify.ts';
 import type { Annotation, SpanView } from '../model/span.ts';
 import { HermesQuestions } from './hermes-questions.ts';
-import { deliveryError, isFailure, type Send, sendError, summarizeSends } from './sends.ts';
+import { deliveryStatusMessage, isFailure, type Send, sendStatusMessage, summarizeSends } from './sends.ts';
 
 /** A count and not an age, since a question may wait for its answer without limit. The oldest go first. */
 const MAX_SENDS = 50_000;
 const MAX_SENDS_PER_QUESTION = 16;
+const MAX_TOLD = 10_000;
 
-interface KeptSend extends Pick<Stated, 'via' | 'lateFailure' | 'ackWindowMs'> {
+const DERIVED = ['result', 'disposition', 'outcome', 'fallback', 'lateFailure'] as const;
+
+interface KeptSend extends Pick<Stated, 'via' | 'cause' | 'lateFailure' | 'ackWindowMs'> {
   readonly spanId: string;
   readonly startMs: number;
   readonly endMs: number;
@@ -32,6 +38,9 @@ export class ClarifyJudge {
     maxSize: MAX_SENDS,
     sizeCalculation: (sends) => sends.length,
   });
+
+  /** What has been told of each question, since its rescue is told long before its own span ends. */
+  readonly #told = new LRUCache<string, QuestionTopic>({ max: MAX_TOLD });
 
   readonly #hermes = new HermesQuestions();
 
@@ -58,21 +67,37 @@ export class ClarifyJudge {
   #seeSend(span: SpanView): ClarifyVerdict {
     const stated = readStated(span);
     const { spanId, startMs, endMs } = span;
-    const { via, lateFailure, ackWindowMs } = stated;
+    const { via, cause, lateFailure, ackWindowMs } = stated;
     const status = stated.result ?? (span.status === 'error' ? 'failed' : 'sent');
-    const send: KeptSend = { spanId, startMs, endMs, status, via, lateFailure, ackWindowMs };
-    if (span.parentId) this.#keep(span.traceId + span.parentId, send);
-
+    const send: KeptSend = { spanId, startMs, endMs, status, via, cause, lateFailure, ackWindowMs };
     const known = { result: status, lateFailure: isFailure(status) ? isLate(send) : undefined };
-    return { annotation: annotate(span, stated, known, sendError(status)) };
+    const annotation = annotate(span, stated, known, sendStatusMessage(status));
+    if (!span.parentId) return { annotation };
+
+    const key = span.traceId + span.parentId;
+    const sends = this.#keep(key, send).map((kept, index) => toSend(kept, index));
+    // Where one span covers several questions, only the sender knows which card a text stands in for.
+    const soFar = status === 'sent' ? { kind: stated.kind, fallback: stated.fallback } : { kind: stated.kind };
+    const question = complete(soFar, summarizeSends(sends, false), sends);
+    const isRescue = questionTopic(question) === 'rescued' && this.#isNews(key, 'rescued');
+    return isRescue ? { annotation, rescue: { ...question, spanId: span.parentId } } : { annotation };
   }
 
-  #keep(parent: string, send: KeptSend): void {
+  /** A question is told once. Only a loss can follow a rescue, when a later question of the same span is lost. */
+  #isNews(key: string, topic: QuestionTopic | undefined): boolean {
+    const told = this.#told.get(key);
+    if (told && (told === topic || topic !== 'undelivered')) return false;
+    if (topic) this.#told.set(key, topic);
+    return true;
+  }
+
+  #keep(parent: string, send: KeptSend): readonly KeptSend[] {
     const others = this.#sends.get(parent)?.filter(({ spanId }) => spanId !== send.spanId) ?? [];
     const sends = [...others, send].sort(earliestFirst);
     // Of a long run of retries, the first and the last tell the story.
     if (sends.length > MAX_SENDS_PER_QUESTION) sends.splice(1, 1);
     this.#sends.set(parent, sends);
+    return sends;
   }
 
   #seeDelivery(span: SpanView): ClarifyVerdict {
@@ -85,17 +110,19 @@ export class ClarifyJudge {
     const sends = kept.map((send, index): Send => {
       // What a send came to after the wait was over changed nothing, unless its failure is what ended the wait.
       const pending = send.endMs > span.endMs + SLACK_MS && stated.outcome !== 'undelivered';
-      return {
-        via: send.via ?? (index === 0 ? 'card' : 'text'),
-        status: pending ? 'ambiguous' : send.status,
-        late: isLate(send, stated.ackWindowMs),
-      };
+      return toSend(pending ? { ...send, status: 'ambiguous' } : send, index, stated.ackWindowMs);
     });
     // Seeing no send does not show that there was none: its span may have been lost.
     const allSeen = sends.length > 0 || stated.disposition === 'no_surface';
-    const question = complete(stated, allSeen ? summarizeSends(sends, stated.outcome === 'answered') : {});
-    return { question, annotation: annotate(span, stated, question, deliveryError(question)) };
+    const question = complete(stated, allSeen ? summarizeSends(sends, stated.outcome === 'answered') : {}, sends);
+    const annotation = annotate(span, stated, question, deliveryStatusMessage(question));
+    return this.#isNews(key, questionTopic(question)) ? { question, annotation } : { question, annotation, told: true };
   }
+}
+
+function toSend(send: KeptSend, index: number, parentWindowMs?: number): Send {
+  const { via = index === 0 ? 'card' : 'text', status, cause } = send;
+  return { via, status, cause, late: isLate(send, parentWindowMs) };
 }
 
 function earliestFirst(a: KeptSend, b: KeptSend): number {
@@ -107,22 +134,23 @@ function isLate(send: KeptSend, parentWindowMs = DEFAULT_ACK_WINDOW_MS): boolean
 }
 
 /** What the span states wins over what was worked out. */
-function complete(stated: Stated, derived: Partial<Question>): Question {
+function complete(stated: Stated, derived: Partial<Question>, sends: readonly Send[] = []): Question {
   const disposition = stated.disposition ?? derived.disposition ?? 'unknown';
-  const fallback = stated.fallback ?? derived.fallback;
-  const lateFailure = stated.lateFailure ?? derived.lateFailure;
-  return {
+  const cause = sends.findLast((send) => isFailure(send.status) && send.cause)?.cause;
+  return withoutUndefined({
     disposition,
     outcome: stated.outcome ?? derived.outcome ?? (isUndelivered(disposition) ? 'undelivered' : 'unknown'),
-    ...(fallback !== undefined && { fallback }),
-    ...(lateFailure !== undefined && { lateFailure }),
-  };
+    fallback: stated.fallback ?? derived.fallback,
+    lateFailure: stated.lateFailure ?? derived.lateFailure,
+    questionKind: stated.kind,
+    sendError: cause && SEND_ERRORS[cause],
+  });
 }
 
 /** The part of `known` that the span does not state. */
 function annotate(span: SpanView, stated: Stated, known: Stated, error?: string): Annotation | undefined {
   const attributes: Record<string, string | number | boolean> = {};
-  for (const field of Object.keys(known) as (keyof Stated)[]) {
+  for (const field of DERIVED) {
     const value = known[field];
     if (value !== undefined && stated[field] === undefined) attributes[CLARIFY_KEYS[field]] = value;
   }

@@ -1,19 +1,28 @@
 import type { TracerProvider } from '@opentelemetry/api';
 import { DEFAULT_ACK_WINDOW_MS } from '../common/clarify-names.ts';
-import type { SendStatus } from '../model/clarify.ts';
+import type { SendCause, SendStatus } from '../model/clarify.ts';
+import type { QuestionKind } from '../model/finding.ts';
 
 const DEFAULT_TIMEOUT_MS = 3_600_000;
+
+interface SendReport {
+  readonly status: SendStatus;
+  /** Why it failed or was declined, for the alert. Any other value is left out. */
+  readonly cause?: SendCause | undefined;
+}
 
 /**
  * Makes one attempt to put the question before the user. A throw or a rejection counts as `failed`, so return
  * `ambiguous` for an error after which the message may still have arrived. Any other result counts as `ambiguous`.
  */
-export type ClarifySender = () => PromiseLike<{ readonly status: SendStatus }> | { readonly status: SendStatus };
+export type ClarifySender = () => PromiseLike<SendReport> | SendReport;
 
 /** How to ask one question. The question itself stays in your senders, and so out of spans and alerts. */
 export interface DeliverClarifyOptions {
   /** Names the conversation in alerts, and throttles them. Default: the session of an enclosing span. */
   sessionId?: string;
+  /** `approval` for a request for leave to act, which alerts then call by that name. Default: `question`. */
+  kind?: QuestionKind;
   /** Sends the platform's native form, such as buttons. */
   sendCard?: ClarifySender;
   /** Sends plain text. Called at most once: when the card has certainly failed, or when there is no card. */
@@ -48,6 +57,7 @@ export function checkOptions(options: DeliverClarifyOptions): Limits {
   for (const name of ['sendCard', 'sendText'] as const) {
     if (options[name] && typeof options[name] !== 'function') throw wrong(name, 'a function, or left out');
   }
+  if (![undefined, 'question', 'approval'].includes(options.kind)) throw wrong('kind', '"question" or "approval"');
   if (options.signal && typeof options.signal.addEventListener !== 'function') throw wrong('signal', 'an AbortSignal');
   if (!Number.isFinite(ackWindowMs) || ackWindowMs < 0) throw wrong('ackWindowMs', 'a finite number, zero or more');
   if (typeof timeoutMs !== 'number' || Number.isNaN(timeoutMs)) throw wrong('timeoutMs', 'a number');

@@ -1,4 +1,4 @@
-import type { Question, SendStatus, SendVia } from '../model/clarify.ts';
+import type { Question, SendCause, SendStatus, SendVia } from '../model/clarify.ts';
 
 /** One attempt to deliver a question, as it stood when the wait ended. One still pending is `ambiguous`. */
 export interface Send {
@@ -6,9 +6,10 @@ export interface Send {
   readonly status: SendStatus;
   /** It settled after the ack window. */
   readonly late: boolean;
+  readonly cause?: SendCause | undefined;
 }
 
-export type Delivery = Required<Omit<Question, 'outcome'>>;
+export type Delivery = Required<Pick<Question, 'disposition' | 'fallback' | 'lateFailure'>>;
 
 /** The send that got furthest speaks for the question. */
 const FURTHEST_FIRST: readonly SendStatus[] = ['sent', 'ambiguous', 'declined', 'failed'];
@@ -30,11 +31,11 @@ export function summarizeSends(sends: readonly Send[], answered: boolean): Deliv
 }
 
 /** The status message of a send that is an error. */
-export function sendError(status: SendStatus): string | undefined {
+export function sendStatusMessage(status: SendStatus): string | undefined {
   return isFailure(status) ? `send ${status}` : undefined;
 }
 
 /** The status message of a question that is an error. A user's silence is not one. */
-export function deliveryError({ outcome, disposition }: Question): string | undefined {
+export function deliveryStatusMessage({ outcome, disposition }: Question): string | undefined {
   return outcome === 'undelivered' ? `question undelivered: ${disposition}` : undefined;
 }

@@ -12,7 +12,7 @@ import { CLARIFY_KEYS, DELIVERY_SPAN, SEND_SPAN } from '../common/clarify-names.
 import { SCOPE_NAME } from '../common/names.ts';
 import type { Question, SendVia } from '../model/clarify.ts';
 import type { DeliverClarifyOptions } from './options.ts';
-import { deliveryError, isFailure, type Send, sendError } from './sends.ts';
+import { type Delivery, deliveryStatusMessage, isFailure, type Send, sendStatusMessage } from './sends.ts';
 
 type DeliveryEvent = 'clarify.ack_window_elapsed' | 'clarify.late_failure' | 'clarify.text_fallback';
 
@@ -31,9 +31,14 @@ export class DeliverySpans {
   readonly #span: Span | undefined;
   readonly #context: Context;
 
-  constructor({ sessionId, tracerProvider = trace.getTracerProvider() }: DeliverClarifyOptions, ackWindowMs: number) {
+  constructor(options: DeliverClarifyOptions, ackWindowMs: number) {
+    const { sessionId, kind, tracerProvider = trace.getTracerProvider() } = options;
     this.#tracer = tracerProvider.getTracer(SCOPE_NAME);
-    this.#shared = { ...(sessionId && { 'session.id': String(sessionId) }), [CLARIFY_KEYS.ackWindowMs]: ackWindowMs };
+    this.#shared = {
+      ...(sessionId && { 'session.id': String(sessionId) }),
+      ...(kind && { [CLARIFY_KEYS.kind]: kind }),
+      [CLARIFY_KEYS.ackWindowMs]: ackWindowMs,
+    };
     [this.#span, this.#context] = this.#start(DELIVERY_SPAN, {}, context.active());
   }
 
@@ -46,21 +51,21 @@ export class DeliverySpans {
     return {
       run: (sender) => context.with(active, sender),
       threw: (error) => span?.setAttribute('error.type', error instanceof Error ? error.constructor.name : '_OTHER'),
-      end({ status, late }) {
-        const lateness = isFailure(status) && { [CLARIFY_KEYS.lateFailure]: late };
-        endSpan(span, { [CLARIFY_KEYS.result]: status, ...lateness }, sendError(status));
+      end({ status, late, cause }) {
+        const failure = isFailure(status) && { [CLARIFY_KEYS.lateFailure]: late, [CLARIFY_KEYS.cause]: cause };
+        endSpan(span, { [CLARIFY_KEYS.result]: status, ...failure }, sendStatusMessage(status));
       },
     };
   }
 
-  end(question: Required<Question>): void {
+  end(question: Question & Delivery): void {
     const attributes = {
       [CLARIFY_KEYS.disposition]: question.disposition,
       [CLARIFY_KEYS.outcome]: question.outcome,
       [CLARIFY_KEYS.fallback]: question.fallback,
       [CLARIFY_KEYS.lateFailure]: question.lateFailure,
     };
-    endSpan(this.#span, attributes, deliveryError(question));
+    endSpan(this.#span, attributes, deliveryStatusMessage(question));
   }
 
   #start(name: string, attributes: Attributes, parent: Context): [Span | undefined, Context] {

@@ -28,13 +28,14 @@ const REASONS = new Map<string | undefined, FailureReason>([
 /** Hermes gives each run of a cron job a new session. As one, a job's failover is throttled and its recovery is seen. */
 function cronSession(span: SpanView): string | undefined {
   const job = text(span, 'hermes.cron.job_id');
-  return job && `cron_${job}`;
+  const name = text(span, 'hermes.cron.job_name');
+  return job && (name ? `cron_${job} (${name})` : `cron_${job}`);
 }
 
 /** This project's own plugin for Hermes, in integrations/hermes. */
 export const hermesPlugin: LibraryDialect = {
   name: 'hermes-plugin',
-  keys: ['hermes.error.reason', 'hermes.cron.job_id'],
+  keys: ['hermes.error.reason', 'hermes.cron.job_id', 'hermes.cron.job_name'],
   onlyScopes: /^fallback-alert\.hermes$/,
   everySpan: true,
   read(span) {

@@ -70,7 +70,7 @@ export interface ClarifyFinding extends FindingBase {
   /** A send failed after the ack window. Absent when the spans cannot show it. */
   readonly lateFailure?: boolean;
   /**
-   * Why the last failed send failed, in a few words from a fixed list, such as `the bot is blocked`. It is never the
+   * Why the last failed send failed, in a few words from a fixed list, such as `the message is too long`. It is never the
    * platform's own text. Absent when no send failed, or the cause is not on the list.
    */
   readonly sendError?: string;

@@ -5,6 +5,7 @@ import { hrTimeToMilliseconds } from '@opentelemetry/core';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { deliverClarify } from '../../src/clarify/deliver.ts';
+import { FallbackAlertProcessor } from '../../src/index.ts';
 import { isError, play, recordSpans, useFakeClock } from '../support/clarify.ts';
 
 const HOUR = 3_600_000;
@@ -129,6 +130,23 @@ describe('a sender', () => {
   });
 });
 
+test('a rescue is alerted when the text has been sent, with its kind and cause, and is found when the wait ends', async () => {
+  const [alerts, findings] = [[], []];
+  const channel = { name: 'test', send: async (alert) => void alerts.push(alert) || { status: 'sent' } };
+  const processor = new FallbackAlertProcessor({ channels: [channel], onFinding: (found) => findings.push(found) });
+  onTestFinished(() => processor.shutdown());
+  const { tracerProvider } = recordSpans(processor);
+  const sendCard = () => ({ status: 'failed', cause: 'too_long' });
+  play({ text: sent, reply: { text: 'yes', at: HOUR / 2 } }, { tracerProvider, sendCard, kind: 'approval' });
+
+  await advance(1000);
+  expect([alerts.length, findings]).toEqual([1, []]);
+  await advance(HOUR / 2);
+  expect(alerts).toHaveLength(1);
+  const sendError = 'the message is too long';
+  expect(findings).toMatchObject([{ outcome: 'answered', fallback: true, questionKind: 'approval', sendError }]);
+});
+
 describe('the time limit', () => {
   test('is told in whole minutes, rounded down', async () => {
     const run = play({ card: sent }, { timeoutMs: 179_999 });
@@ -228,6 +246,7 @@ test.each([
   [{ sendText: Promise.resolve() }, 'sendText must be a function'],
   [{ timeoutMs: Number.NaN }, 'timeoutMs must be a number'],
   [{ timeoutMs: '60' }, 'timeoutMs must be a number'],
+  [{ kind: 'poll' }, 'kind must be "question" or "approval"'],
   [{ ackWindowMs: -1 }, 'ackWindowMs must be a finite number'],
   [{ signal: new AbortController() }, 'signal must be an AbortSignal'],
 ])('a wrong option is named before anything is sent: %#', async (wrong, message) => {

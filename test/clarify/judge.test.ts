@@ -1,6 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { ClarifyJudge } from '../../src/clarify/judge.ts';
+import { reportClarify } from '../../src/clarify/reporter.ts';
+import { questionTopic } from '../../src/common/question-topic.ts';
 import { view } from '../support/clarify.ts';
 
 const HOUR = 3_600_000;
@@ -147,9 +149,47 @@ describe('a delivery', () => {
       .array(sends, { minLength: 1, maxLength: 20, size: 'max' })
       .chain((all) => fc.tuple(fc.constant(all), fc.shuffledSubarray([...all, ...all], { minLength: 2 * all.length })));
     const property = fc.property(arrivals, ([all, shuffled]) => {
-      expect(judge(...shuffled, delivery('timed_out'))).toEqual(judge(...all, delivery('timed_out')));
+      const { question, annotation } = judge(...all, delivery('timed_out'));
+      expect(judge(...shuffled, delivery('timed_out'))).toMatchObject({ question, annotation });
     });
     fc.assert(property, { seed: 4, numRuns: 200 });
+  });
+});
+
+describe('what is told', () => {
+  /** The topic of each signal, and the place of the span that raised it. */
+  function told(...spans) {
+    const [judge, news] = [new ClarifyJudge(), []];
+    for (const [index, span] of spans.entries()) {
+      const signal = ({ finding }) => news.push(`${questionTopic(finding)} at ${index}`);
+      reportClarify({ signal, finding() {}, annotate() {} }, judge.see(span), span);
+    }
+    return news;
+  }
+  const [card, text] = [send('card', 'failed'), send('text', 'sent', { startMs: 5, endMs: 9 })];
+  const rescued = delivery('answered', { 'clarify.fallback': true, 'clarify.disposition': 'sent' });
+
+  test('a rescue is told once, by the span that completes it', () => {
+    expect(told(card, text, text, rescued, rescued)).toEqual(['rescued at 1']);
+    expect(told(text, card, rescued)).toEqual(['rescued at 1']);
+    expect(told(rescued, card, text)).toEqual(['rescued at 0']);
+  });
+
+  test('a text that fails is no rescue', () => {
+    const lost = delivery('undelivered');
+    expect(told(card, send('text', 'failed'), lost, lost)).toEqual(['undelivered at 2']);
+  });
+
+  test('among several questions on one span, a text may say that it is a rescue, and a later loss is told too', () => {
+    const stated = send('text', 'sent', { attributes: { 'clarify.fallback': true } });
+    const spans = [send('card', 'sent'), card, stated, send('card', 'declined'), delivery('undelivered')];
+    expect(told(...spans)).toEqual(['rescued at 2', 'undelivered at 4']);
+  });
+
+  test('a cause is worded by us, and one that is not on the list is left out', () => {
+    const failed = (cause) => send('card', 'failed', { attributes: { 'clarify.send.cause': cause } });
+    expect(judge(failed('too_long'), delivery('undelivered')).question.sendError).toBe('the message is too long');
+    expect(judge(failed('Which plan?'), delivery('undelivered')).question).not.toHaveProperty('sendError');
   });
 });
 

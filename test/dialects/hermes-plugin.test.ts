@@ -27,6 +27,14 @@ test.each([
   expect(app.findings).toMatchObject([{ kind: 'failover', reason }]);
 });
 
+test('a cron job that has a name shows it in its session', () => {
+  const app = startApp();
+  const job = { 'hermes.cron.job_id': 'ab12', 'hermes.cron.job_name': 'Morning digest' };
+  call(app, 'gpt-4o', { ...job, 'error.type': 'InternalServerError' });
+  call(app, 'claude-sonnet-4-5', job);
+  expect(app.findings).toMatchObject([{ kind: 'failover', session: 'cron_ab12 (Morning digest)' }]);
+});
+
 test('the runs of a cron job are one session, so the next good run is a recovery', () => {
   const app = startApp();
   const run = (time) => ({ 'session.id': `cron_ab12_20260101_${time}`, 'hermes.cron.job_id': 'ab12' });
