@@ -2,34 +2,43 @@ import type { BinaryWriter } from '@bufbuild/protobuf/wire';
 import type { Annotation } from '../model/span.ts';
 import { shortPairKeyEnd } from './check.ts';
 import { LIST, PAIR, VALUE } from './fields.ts';
-import { KeyIndex, keyTexts, MAX_ITEMS, valueTexts } from './key-index.ts';
-import type { TextCache } from './strings.ts';
+import { TextCache } from './strings.ts';
 import type { Wire } from './wire.ts';
 
-/** The attributes of one checked message. Keys and values stay on the wire until they are asked for. */
+/** The most attributes of a span, and items of an array, that are shown to the engine. */
+const MAX_ITEMS = 65_536;
+
+// Apart, so that ids among the values do not push out the keys.
+const keyTexts = new TextCache();
+const valueTexts = new TextCache();
+
+/** The attributes of one checked message. Values stay on the wire until they are asked for. */
 export class Attributes {
   readonly #wire: Wire;
-  /** A value is at its length prefix. */
-  readonly #index: KeyIndex;
+  readonly #keys: string[] = [];
+  /** Where each key's value has its length prefix, or 0. */
+  readonly #valuesAt: number[] = [];
+  /** The `bitOf` each key. Most keys that are asked for are absent, and this shows it at once. */
+  #present = 0;
 
   constructor(wire: Wire, start: number, end: number, attributesTag: number) {
     this.#wire = wire;
-    this.#index = new KeyIndex(wire);
     wire.pos = start;
     for (let tag = wire.next(end); tag; tag = wire.next(end)) {
-      if (tag === attributesTag) this.#add(wire.enter(end));
+      if (tag === attributesTag && this.#keys.length < MAX_ITEMS) this.#add(wire.enter(end));
       else wire.pass(tag, end);
     }
   }
 
   keys(): string[] {
-    return this.#index.keys();
+    return this.#keys;
   }
 
-  /** Moves the reader. */
+  /** Moves the reader. The first of two equal keys counts. */
   get(key: string): unknown {
-    const valueAt = this.#index.find(key);
-    if (valueAt === 0) return undefined;
+    const index = this.#present & bitOf(key) ? this.#keys.indexOf(key) : -1;
+    const valueAt = index >= 0 && this.#valuesAt[index];
+    if (!valueAt) return undefined;
     this.#wire.pos = valueAt;
     return readValue(this.#wire, this.#wire.len, true);
   }
@@ -41,26 +50,34 @@ export class Attributes {
 
   #add(end: number): void {
     const wire = this.#wire;
-    let keyEnd = shortPairKeyEnd(wire.data, wire.pos, end);
+    const keyEnd = shortPairKeyEnd(wire.data, wire.pos, end);
     if (keyEnd > 0) {
-      this.#index.add(wire.pos + 2, keyEnd, keyEnd + 1);
+      this.#note(keyTexts.read(wire, wire.pos + 2, keyEnd), keyEnd + 1);
       wire.pos = end;
       return;
     }
-    let keyStart = 0;
+    let key = '';
     let valueAt = 0;
     for (let tag = wire.next(end); tag; tag = wire.next(end)) {
-      if (tag === PAIR.key) {
-        keyEnd = wire.enter(end);
-        keyStart = wire.pos;
-        wire.pos = keyEnd;
-      } else {
+      if (tag === PAIR.key) key = readText(wire, end, keyTexts);
+      else {
         if (tag === PAIR.value) valueAt = wire.pos;
         wire.pass(tag, end);
       }
     }
-    this.#index.add(keyStart, keyEnd, valueAt);
+    this.#note(key, valueAt);
   }
+
+  #note(key: string, valueAt: number): void {
+    this.#keys.push(key);
+    this.#valuesAt.push(valueAt);
+    this.#present |= bitOf(key);
+  }
+}
+
+/** One of 30 bits, which keeps their union a small integer for V8. */
+function bitOf(key: string): number {
+  return 1 << (key.length % 30);
 }
 
 /** The key of the `KeyValue` field whose tag was just read. Steps over the field. */

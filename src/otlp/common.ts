@@ -17,4 +17,12 @@ export const MAX_NESTING = 64;
 /** Bytes alone do not bound the memory that reading takes: a tiny span costs as much as a real one. */
 export const MAX_SPANS = 250_000;
 
+const MAX_NAME_LENGTH = 512;
+
+/** The name of a service, environment, scope or span, which the engine may keep for long. */
+export function shortName(name: string): string {
+  // A slice alone would keep all of the name alive.
+  return name.length > MAX_NAME_LENGTH ? Buffer.from(name.slice(0, MAX_NAME_LENGTH)).toString() : name;
+}
+
 export type Format = 'protobuf' | 'json';

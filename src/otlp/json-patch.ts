@@ -1,74 +1,66 @@
+import { isRecord } from '../common/text.ts';
 import type { Annotation } from '../model/span.ts';
 import { STATUS_ERROR } from './common.ts';
 import { applyEdits, type Edit } from './edits.ts';
-import { JsonCursor, OPEN_ARRAY, OPEN_OBJECT } from './json-cursor.ts';
+import type { ParsedSpan } from './json.ts';
+import { membersOf, outline, type Part } from './json-outline.ts';
+
+/** The request, a resource and a scope are each an object with an array. */
+const SPAN_LEVEL = 6;
+/** A member from its colon to its value's end. */
+const VALUE = /(:\s*)\S.*\S/s;
 
 /**
  * A copy of a request in which only the attributes and the status of the annotated spans differ. It edits the text,
- * since parsing and printing would round every 64-bit integer that was sent as a number.
+ * since printing `request` would round every 64-bit integer that was sent as a number.
+ *
+ * @param request What `JSON.parse` made of `data`.
  */
-export function patchJson(data: Buffer, annotations: ReadonlyMap<{ readonly start: number }, Annotation>): Buffer {
-  const edits = [...annotations].flatMap(([{ start }, annotation]) => spanEdits(data, start, annotation));
+export function patchJson(data: Buffer, request: unknown, annotations: ReadonlyMap<ParsedSpan, Annotation>): Buffer {
+  const byFields = new Map<unknown, Annotation>([...annotations].map(([span, one]) => [span.fields, one]));
+  const edits: Edit[] = [];
+  function visit(value: unknown, part: Part): void {
+    const { start, end, parts } = part;
+    const annotation = byFields.get(value);
+    if (annotation) edits.push({ start, end, bytes: annotated(data.subarray(start, end), annotation) });
+    else if (Array.isArray(value)) for (const [index, item] of parts?.entries() ?? []) visit(value[index], item);
+    else if (isRecord(value)) for (const [key, member] of membersOf(data, part)) visit(value[key], member);
+  }
+  visit(request, outline(data, SPAN_LEVEL));
   return applyEdits(data, edits);
 }
 
-function spanEdits(data: Buffer, start: number, { attributes, error }: Annotation): Edit[] {
-  const cursor = new JsonCursor(data, start);
-  // Where a key comes twice the last one counts, as it did in reading.
-  const members = new Map<string, { start: number; end: number }>();
-  cursor.members((key) => {
-    const start = cursor.pos;
-    cursor.skip();
-    members.set(key, { start, end: cursor.pos });
-  });
-  const closingBrace = cursor.pos - 1;
+function annotated(span: Buffer, { attributes, error }: Annotation): Buffer {
+  const members = membersOf(span, outline(span, 2));
+  const textOf = ({ start, end }: Part): string => span.toString('utf8', start, end);
 
-  function set(key: string, change: (old: JsonCursor | undefined) => Buffer): Edit {
-    const place = members.get(key);
-    if (place) return { ...place, bytes: change(new JsonCursor(data, place.start)) };
-    const bytes = Buffer.concat([Buffer.from(`,"${key}":`), change(undefined)]);
-    return { start: closingBrace, end: closingBrace, bytes };
+  /** Gives an array or object the parts that `change` makes of those that it had. */
+  function set(key: string, [open, close]: string, change: (old: string[]) => string[]): Edit {
+    const member = members.get(key);
+    const old = member?.parts?.map(textOf).filter((text) => text.trim()) ?? [];
+    const value = open + change(old).join() + close;
+    if (member) return { ...member, bytes: Buffer.from(textOf(member).replace(VALUE, (_, colon) => colon + value)) };
+    const end = span.lastIndexOf('}');
+    return { start: end, end, bytes: Buffer.from(`,"${key}":${value}`) };
   }
 
-  const edits = [set('attributes', (old) => withAttributes(old, attributes))];
-  if (error !== undefined) edits.push(set('status', (old) => withError(old, error)));
-  return edits;
-}
-
-function withAttributes(old: JsonCursor | undefined, attributes: Annotation['attributes']): Buffer {
-  const pairs: Buffer[] = [];
-  if (old?.peek() === OPEN_ARRAY) {
-    for (let more = old.enter(OPEN_ARRAY); more; more = old.more(OPEN_ARRAY)) {
-      const pair = old.take();
-      const { key } = JSON.parse(pair.toString());
-      if (typeof key !== 'string' || !Object.hasOwn(attributes, key)) pairs.push(pair);
-    }
+  const isReplaced = ({ key }: { key?: unknown }): boolean => typeof key === 'string' && Object.hasOwn(attributes, key);
+  const edits = [
+    set('attributes', '[]', (old) => [
+      ...old.filter((pair) => !isReplaced(JSON.parse(pair))),
+      ...Object.entries(attributes).map(([key, value]) => JSON.stringify({ key, value: anyValue(value) })),
+    ]),
+  ];
+  if (error !== undefined) {
+    const isOther = (member: string): boolean => !/^\s*"(code|message)"/.test(member);
+    const ours = `"code":${STATUS_ERROR},"message":${JSON.stringify(error)}`;
+    edits.push(set('status', '{}', (old) => [...old.filter(isOther), ours]));
   }
-  for (const [key, value] of Object.entries(attributes)) {
-    pairs.push(Buffer.from(JSON.stringify({ key, value: anyValue(value) })));
-  }
-  return enclose('[', pairs, ']');
-}
-
-function withError(old: JsonCursor | undefined, message: string): Buffer {
-  const members: Buffer[] = [];
-  if (old?.peek() === OPEN_OBJECT) {
-    old.members((key) => {
-      const value = old.take();
-      if (key !== 'code' && key !== 'message')
-        members.push(Buffer.concat([Buffer.from(`${JSON.stringify(key)}:`), value]));
-    });
-  }
-  return enclose('{', [...members, Buffer.from(`"code":${STATUS_ERROR},"message":${JSON.stringify(message)}`)], '}');
+  return applyEdits(span, edits);
 }
 
 function anyValue(value: string | number | boolean): object {
   if (typeof value === 'string') return { stringValue: value };
   if (typeof value === 'boolean') return { boolValue: value };
   return Number.isSafeInteger(value) ? { intValue: String(value) } : { doubleValue: value };
-}
-
-function enclose(open: string, parts: readonly Buffer[], close: string): Buffer {
-  const comma = Buffer.from(',');
-  return Buffer.concat([Buffer.from(open), ...parts.flatMap((part) => [comma, part]).slice(1), Buffer.from(close)]);
 }

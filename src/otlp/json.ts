@@ -1,14 +1,27 @@
 import { ENVIRONMENT_KEYS, UNKNOWN_SERVICE } from '../common/names.ts';
-import { isRecord } from '../common/text.ts';
+import { isRecord, messageOf } from '../common/text.ts';
 import type { ArrivedSpan, Interest, SpanException, SpanView } from '../model/span.ts';
-import { hasRemoteParent, STATUSES } from './common.ts';
+import { hasRemoteParent, STATUSES, shortName } from './common.ts';
 import { OtlpError } from './error.ts';
+import { checkLimits } from './json-outline.ts';
 import { type Fields, list, record, text } from './shapes.ts';
 
 const HEX = /^[0-9a-f]+$/i;
 const ZEROS = /^0+$/;
 const BASE64 = /^[\w+/-]+={0,2}$/;
 const STATUS_NAMES = ['STATUS_CODE_UNSET', 'STATUS_CODE_OK', 'STATUS_CODE_ERROR'];
+
+/** @throws OtlpError when the bytes are not JSON, or hold too much. */
+export function parseRequest(data: Buffer): unknown {
+  checkLimits(data);
+  try {
+    return data.length === 0 ? {} : JSON.parse(data.toString());
+  } catch (error) {
+    // The parser's own message may quote a prompt.
+    const position = / at position (\d+)[^"]*$/.exec(messageOf(error))?.[1];
+    throw new OtlpError(`the body is not valid JSON${position ? ` (near character ${position})` : ''}`);
+  }
+}
 
 /**
  * The spans of one parsed OTLP/JSON export request. Beyond the specification, it takes what protobuf's generic JSON
@@ -23,7 +36,7 @@ export function readJsonSpans(request: unknown, interest?: Interest): ParsedSpan
   for (const group of list(request.resourceSpans ?? request.resource_spans, 'resourceSpans')) {
     const resource = resourceOf(group.resource);
     for (const scoped of list(group.scopeSpans ?? group.scope_spans, 'scopeSpans')) {
-      const scope = scopeOf(scoped.scope);
+      const scope = shortName(text(record(scoped.scope, 'scope').name));
       for (const fields of list(scoped.spans, 'spans')) {
         const span = new ParsedSpan(fields, resource, scope, interest);
         if (span.traceId && span.spanId) spans.push(span);
@@ -33,21 +46,15 @@ export function readJsonSpans(request: unknown, interest?: Interest): ParsedSpan
   return spans;
 }
 
-export interface Resource {
+interface Resource {
   readonly service: string;
   readonly environment: string | undefined;
 }
 
-export function resourceOf(resource: unknown): Resource {
+function resourceOf(resource: unknown): Resource {
   const attributes = list(record(resource, 'resource').attributes, 'attributes');
-  return {
-    service: text(attribute(attributes, 'service.name')) || UNKNOWN_SERVICE,
-    environment: ENVIRONMENT_KEYS.map((key) => text(attribute(attributes, key))).find(Boolean),
-  };
-}
-
-export function scopeOf(scope: unknown): string {
-  return text(record(scope, 'scope').name);
+  const named = (key: string): string => shortName(text(attribute(attributes, key)));
+  return { service: named('service.name') || UNKNOWN_SERVICE, environment: ENVIRONMENT_KEYS.map(named).find(Boolean) };
 }
 
 export class ParsedSpan implements ArrivedSpan {
@@ -64,15 +71,18 @@ export class ParsedSpan implements ArrivedSpan {
   readonly status: SpanView['status'];
   readonly statusMessage: string;
   readonly plain: boolean;
+  /** The span's object in the parsed request. */
+  readonly fields: Fields;
   readonly #attributes: readonly Fields[];
   readonly #events: readonly Fields[];
 
   constructor(span: Fields, resource: Resource, scope: string, interest: Interest | undefined) {
+    this.fields = span;
     this.traceId = id(span.traceId ?? span.trace_id, 16, 'traceId') ?? '';
     this.spanId = id(span.spanId ?? span.span_id, 8, 'spanId') ?? '';
     this.parentId = id(span.parentSpanId ?? span.parent_span_id, 8, 'parentSpanId');
     this.isLocalRoot = this.parentId === undefined || hasRemoteParent(integer(span.flags, 'flags'));
-    this.name = text(span.name);
+    this.name = shortName(text(span.name));
     this.scope = scope;
     this.service = resource.service;
     this.environment = resource.environment;
@@ -103,13 +113,13 @@ export class ParsedSpan implements ArrivedSpan {
   }
 }
 
-export function statusOf(code: unknown): SpanView['status'] {
+function statusOf(code: unknown): SpanView['status'] {
   if (typeof code === 'number') return STATUSES[code] ?? 'unset';
   const named = STATUS_NAMES.indexOf(text(code));
   return STATUSES[named >= 0 ? named : Number(text(code))] ?? 'unset';
 }
 
-export function lastException(events: readonly Fields[]): SpanException | undefined {
+function lastException(events: readonly Fields[]): SpanException | undefined {
   const event = events.findLast(({ name }) => name === 'exception');
   if (!event) return undefined;
   const attributes = Array.isArray(event.attributes) ? event.attributes.filter(isRecord) : [];
@@ -124,7 +134,7 @@ function attribute(attributes: readonly Fields[], key: string): unknown {
 }
 
 /** Maps, bytes and arrays within arrays read as `undefined`: no SDK attribute can hold one. */
-export function attributeValue(value: unknown): unknown {
+function attributeValue(value: unknown): unknown {
   if (!isRecord(value)) return undefined;
   const array = value.arrayValue ?? value.array_value;
   if (!isRecord(array)) return scalar(value);

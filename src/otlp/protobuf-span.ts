@@ -1,12 +1,17 @@
-import type { ArrivedSpan, SpanException, SpanView } from '../model/span.ts';
+import type { ArrivedSpan, Interest, SpanException, SpanView } from '../model/span.ts';
 import { Attributes, readText } from './attributes.ts';
 import { checkAttributes, checkPair } from './check.ts';
-import { hasRemoteParent, STATUSES } from './common.ts';
+import { hasRemoteParent, STATUSES, shortName } from './common.ts';
 import { OtlpError } from './error.ts';
 import { EVENT, LINK, SPAN, STATUS } from './fields.ts';
 import { IdCache, type TextSet } from './strings.ts';
-import type { Wanted } from './wanted.ts';
 import type { Frame, Wire } from './wire.ts';
+
+/** The engine's `Interest`, in a form that bytes can be matched against. */
+export interface Wanted extends Pick<Interest, 'scopes'> {
+  readonly keys: TextSet;
+  readonly names: TextSet;
+}
 
 // A resource or scope may come after its spans on the wire, so these are filled in as they turn up.
 export interface ResourceFrame extends Frame {
@@ -23,8 +28,8 @@ export interface ScopeFrame extends Frame {
 /** No field's contents can begin at the start of a request. */
 const ABSENT = 0;
 
-const traceIds = new IdCache(32, 'bytes');
-const spanIds = new IdCache(16, 'bytes');
+const traceIds = new IdCache(16);
+const spanIds = new IdCache(8);
 
 /** A span left where it lies in its request. The scan notes offsets, and fields are decoded when they are read. */
 export class ProtobufSpan implements ArrivedSpan, Frame {
@@ -104,7 +109,7 @@ export class ProtobufSpan implements ArrivedSpan, Frame {
   }
 
   get name(): string {
-    this.#name ??= this.#textAt(this.#nameAt);
+    this.#name ??= shortName(this.#textAt(this.#nameAt));
     return this.#name;
   }
 

@@ -2,11 +2,10 @@ import { ENVIRONMENT_KEYS, UNKNOWN_SERVICE } from '../common/names.ts';
 import { messageOf } from '../common/text.ts';
 import { Attributes, readText } from './attributes.ts';
 import { checkAttributes, checkPair } from './check.ts';
-import { MAX_SPANS } from './common.ts';
+import { MAX_SPANS, shortName } from './common.ts';
 import { OtlpError, OtlpTooLargeError } from './error.ts';
 import { REQUEST, RESOURCE, RESOURCE_SPANS, SCOPE, SCOPE_SPANS } from './fields.ts';
-import { ProtobufSpan, type ResourceFrame, type ScopeFrame } from './protobuf-span.ts';
-import type { Wanted } from './wanted.ts';
+import { ProtobufSpan, type ResourceFrame, type ScopeFrame, type Wanted } from './protobuf-span.ts';
 import { Wire } from './wire.ts';
 
 /**
@@ -54,8 +53,9 @@ function scanResource(wire: Wire, resource: ResourceFrame): void {
   wire.pos = head;
   const end = wire.enter(resource.end);
   const attributes = new Attributes(wire, wire.pos, end, RESOURCE.attributes);
-  resource.service = attributes.text('service.name') ?? resource.service;
-  resource.environment = ENVIRONMENT_KEYS.map((key) => attributes.text(key)).find(Boolean) ?? resource.environment;
+  const named = (key: string): string => shortName(attributes.text(key) ?? '');
+  resource.service = named('service.name') || resource.service;
+  resource.environment = ENVIRONMENT_KEYS.map(named).find(Boolean) ?? resource.environment;
   wire.pos = end;
 }
 
@@ -70,13 +70,13 @@ function scanScopeSpans(wire: Wire, parent: ResourceFrame, wanted: Wanted, spans
     } else if (tag === SCOPE_SPANS.scope) scanScope(wire, scope);
     else wire.pass(tag, end);
   }
-  scope.wanted = wanted.interest.scopes.has(scope.name);
+  scope.wanted = wanted.scopes.has(scope.name);
 }
 
 function scanScope(wire: Wire, scope: ScopeFrame): void {
   const end = wire.enter(scope.end);
   for (let tag = wire.next(end); tag; tag = wire.next(end)) {
-    if (tag === SCOPE.name) scope.name = readText(wire, end);
+    if (tag === SCOPE.name) scope.name = shortName(readText(wire, end));
     else if (tag === SCOPE.attributes) checkPair(wire, end);
     else wire.pass(tag, end);
   }

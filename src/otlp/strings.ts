@@ -26,7 +26,7 @@ const SLOT_BITS = 11;
 const SLOTS = 2 ** SLOT_BITS;
 
 /** A hash below `SLOTS`, from the length and the first, middle and last four bytes. */
-export function slotOf(words: DataView, start: number, end: number): number {
+function slotOf(words: DataView, start: number, end: number): number {
   const length = end - start;
   if (length < 4) return length && words.getUint8(start) + (length << 8);
   const middle = Math.imul(words.getInt32(start + ((length - 4) >> 1), true) + length, 0x01000193);
@@ -34,52 +34,24 @@ export function slotOf(words: DataView, start: number, end: number): number {
   return Math.imul(sample, 0x9e3779b1) >>> (32 - SLOT_BITS);
 }
 
-/** A string as it would be in a request. */
-export class Spelling {
-  readonly text: string;
-  readonly length: number;
-  readonly slot: number;
-  readonly #words: DataView;
-
-  constructor(text: string) {
-    this.text = text;
-    this.#words = wordsOf(new TextEncoder().encode(text));
-    this.length = this.#words.byteLength;
-    this.slot = slotOf(this.#words, 0, this.length);
-  }
-
-  is(words: DataView, start: number, end: number): boolean {
-    return end - start === this.length && same(this.#words, 0, words, start, this.length);
-  }
-
-  isAt({ data, words }: Source, start: number): boolean {
-    return start + this.length <= data.length && same(this.#words, 0, words, start, this.length);
-  }
-}
-
 /** Says whether some bytes spell one of a set of strings, mostly from their hash alone. */
 export class TextSet {
-  readonly #slots: (Spelling[] | undefined)[] = new Array(SLOTS).fill(undefined);
+  readonly #slots: (DataView[] | undefined)[] = new Array(SLOTS).fill(undefined);
 
   constructor(texts: Iterable<string>) {
     for (const text of texts) {
-      const spelling = new Spelling(text);
-      this.#slots[spelling.slot] = [...(this.#slots[spelling.slot] ?? []), spelling];
+      const spelling = wordsOf(new TextEncoder().encode(text));
+      const slot = slotOf(spelling, 0, spelling.byteLength);
+      this.#slots[slot] = [...(this.#slots[slot] ?? []), spelling];
     }
   }
 
   has(words: DataView, start: number, end: number): boolean {
-    return this.find(words, start, end) !== undefined;
-  }
-
-  find(words: DataView, start: number, end: number): string | undefined {
-    const candidates = this.#slots[slotOf(words, start, end)];
-    if (candidates === undefined) return undefined;
-    for (let index = 0; index < candidates.length; index++) {
-      const candidate = candidates[index] as Spelling;
-      if (candidate.is(words, start, end)) return candidate.text;
-    }
-    return undefined;
+    const spellings = this.#slots[slotOf(words, start, end)];
+    if (spellings === undefined) return false;
+    for (const one of spellings)
+      if (one.byteLength === end - start && same(one, 0, words, start, end - start)) return true;
+    return false;
   }
 }
 
@@ -120,11 +92,10 @@ export class IdCache {
   readonly #words: DataView;
   readonly #codes: number[];
 
-  /** In protobuf an id is `bytes`, and in JSON it is `hex` already. */
-  constructor(digits: number, written: 'bytes' | 'hex') {
-    this.#length = written === 'hex' ? digits : digits / 2;
+  constructor(length: number) {
+    this.#length = length;
     this.#words = wordsOf(new Uint8Array(ID_SLOTS * this.#length));
-    this.#codes = new Array<number>(digits).fill(0);
+    this.#codes = new Array<number>(2 * length).fill(0);
   }
 
   /** The id must not be all zeros, which is what an empty slot holds. */
@@ -137,14 +108,10 @@ export class IdCache {
       this.#words.setInt32(slot * length + at, words.getInt32(start + at, true), true);
     // At this size, this beats `Buffer.toString`, which calls into C++.
     const codes = this.#codes;
-    if (codes.length === length) {
-      for (let at = 0; at < length; at++) codes[at] = data[start + at] as number;
-    } else {
-      for (let at = 0; at < length; at++) {
-        const byte = data[start + at] as number;
-        codes[2 * at] = DIGITS[byte >> 4] as number;
-        codes[2 * at + 1] = DIGITS[byte & 15] as number;
-      }
+    for (let at = 0; at < length; at++) {
+      const byte = data[start + at] as number;
+      codes[2 * at] = DIGITS[byte >> 4] as number;
+      codes[2 * at + 1] = DIGITS[byte & 15] as number;
     }
     const text = String.fromCharCode.apply(null, codes);
     this.#texts[slot] = text;

@@ -1,14 +1,15 @@
 import type { Annotation, ArrivedSpan, Interest } from '../model/span.ts';
-import type { Format } from './common.ts';
+import { type Format, MAX_SPANS } from './common.ts';
+import { OtlpTooLargeError } from './error.ts';
+import { parseRequest, readJsonSpans } from './json.ts';
 import { patchJson } from './json-patch.ts';
-import { scanJsonSpans } from './json-request.ts';
 import { readProtobufSpans } from './protobuf.ts';
 import { patchProtobuf } from './protobuf-patch.ts';
-import { wantedBy } from './wanted.ts';
+import { TextSet } from './strings.ts';
 
 /** One export request, in either format. */
 export interface Traces {
-  readonly spans: readonly ArrivedSpan[];
+  readonly spans: ArrivedSpan[];
   /** The request with these annotations, by index in `spans`. `undefined` when they would change nothing. */
   annotate(annotations: ReadonlyMap<number, Annotation>): Buffer | undefined;
 }
@@ -17,18 +18,18 @@ export interface Traces {
 export type ReadTraces = (data: Buffer, format: Format) => Traces;
 
 export function createTraceReader(interest: Interest): ReadTraces {
-  const wanted = wantedBy(interest);
+  const wanted = { keys: new TextSet(interest.keys), names: new TextSet(interest.names), scopes: interest.scopes };
   return (data, format) => {
-    if (format === 'protobuf') return traces(data, readProtobufSpans(data, wanted), patchProtobuf);
-    return traces(data, data.length === 0 ? [] : scanJsonSpans(data, wanted), patchJson);
+    if (format === 'protobuf')
+      return traces(readProtobufSpans(data, wanted), (changes) => patchProtobuf(data, changes));
+    const request = parseRequest(data);
+    const spans = readJsonSpans(request, interest);
+    if (spans.length > MAX_SPANS) throw new OtlpTooLargeError(`more than ${MAX_SPANS} spans`);
+    return traces(spans, (changes) => patchJson(data, request, changes));
   };
 }
 
-function traces<S extends ArrivedSpan>(
-  data: Buffer,
-  spans: readonly S[],
-  patch: (data: Buffer, annotations: ReadonlyMap<NoInfer<S>, Annotation>) => Buffer,
-): Traces {
+function traces<S extends ArrivedSpan>(spans: S[], patch: (changes: ReadonlyMap<S, Annotation>) => Buffer): Traces {
   return {
     spans,
     annotate(annotations) {
@@ -37,7 +38,7 @@ function traces<S extends ArrivedSpan>(
         const span = spans[index];
         if (span && !carries(span, annotation)) changes.set(span, annotation);
       }
-      return changes.size > 0 ? patch(data, changes) : undefined;
+      return changes.size > 0 ? patch(changes) : undefined;
     },
   };
 }

@@ -173,18 +173,14 @@ describe('the wire code', () => {
     const outcomes = { refused: 0, read: 0 };
     const attempt = (bytes) => {
       let traces;
-      // The scanner of JSON must accept, and find, just what the parser does.
-      const parse = () => readJsonSpans(JSON.parse(bytes), interest).map(everything);
       try {
         traces = read(bytes, format);
       } catch (error) {
-        if (format === 'json') expect(parse).toThrow();
         expect(error).toBeInstanceOf(OtlpError);
         expect(error.message).not.toMatch(/undefined|not a function|call stack/);
         return outcomes.refused++;
       }
       const before = traces.spans.map(everything);
-      if (format === 'json') expect(before).toEqual(parse());
       const output = traces.annotate(
         new Map(before.map((_, index) => [index, { attributes: { '#': index }, error: 'x' }])),
       );
@@ -201,8 +197,7 @@ describe('the wire code', () => {
             const at = where % bytes.length;
             bytes = Buffer.concat([bytes.subarray(0, at), inserted, bytes.subarray(at + cut)]);
           }
-          // A key that is not UTF-8 can be listed but not asked for, which only the scanner would show.
-          attempt(format === 'json' ? Buffer.from(bytes.toString()) : bytes);
+          attempt(bytes);
         }
       }),
       // Shrinking twenty rounds of damage takes minutes.

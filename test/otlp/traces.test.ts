@@ -12,6 +12,13 @@ const annotation = (attributes, error?) => new Map([[0, { attributes, error }]])
 const sized = (field, ...parts) => Buffer.from(new BinaryWriter().tag(field, 2).bytes(Buffer.concat(parts)).finish());
 const around = (...spanParts) => sized(1, sized(2, sized(2, ...spanParts)));
 
+function memory() {
+  v8.setFlagsFromString('--expose-gc');
+  // Buffers are freed only by the collection after the one that finds them.
+  vm.runInNewContext('gc(); gc()');
+  return process.memoryUsage().heapUsed + process.memoryUsage().external;
+}
+
 describe.each([
   ['protobuf', encode],
   ['json', (object) => Buffer.from(JSON.stringify(object))],
@@ -51,12 +58,6 @@ describe.each([
   });
 
   it('gives strings that keep no request alive', () => {
-    v8.setFlagsFromString('--expose-gc');
-    const memory = () => {
-      // Buffers are freed only by the collection after the one that finds them.
-      vm.runInNewContext('gc(); gc()');
-      return process.memoryUsage().heapUsed + process.memoryUsage().external;
-    };
     const stringsOf = (index) => {
       const attributes = { model: `${index}`.repeat(100), list: ['a'.repeat(100), '\n'], prompt: 'x'.repeat(2 ** 20) };
       const [view] = read(print(request([span({ attributes, name: `"${index}"`.repeat(9) })])), format).spans;
@@ -66,6 +67,22 @@ describe.each([
     const kept = Array.from({ length: 10 }, (_, index) => stringsOf(index));
     expect(memory() - before).toBeLessThan(4 * 2 ** 20);
     expect(kept[1][4]).toBe('1'.repeat(100));
+  });
+
+  it('has its names cut, and the cut ones keep nothing of the rest alive', () => {
+    const namesOf = (index) => {
+      const long = `${index}`.repeat(2 ** 20);
+      const resource = { 'deployment.environment.name': long };
+      const [view] = read(
+        print(request([span({ name: long })], { scope: long, service: long, resource })),
+        format,
+      ).spans;
+      return [view.name, view.scope, view.service, view.environment];
+    };
+    const before = memory();
+    const kept = Array.from({ length: 8 }, (_, index) => namesOf(index));
+    expect(memory() - before).toBeLessThan(6 * 2 ** 20);
+    expect(kept[1]).toEqual(Array(4).fill('1'.repeat(512)));
   });
 
   it('may be empty', () => {
@@ -137,6 +154,16 @@ describe('JSON', () => {
     expect(attributesOf(spansOf(JSON.parse(patched))[0]).a).toBe('b');
   });
 
+  it('annotates the span that was read, and not a twin under an unknown or a repeated key', () => {
+    const list = JSON.stringify([span({ name: '"],{\\' })]);
+    const before = `{"resourceSpans":[{"scopeSpans":[{"spans":${list},"later":${list},"sp\\u0061ns":`;
+    const patched = String(read(Buffer.from(`${before}${list}}]}]}`), 'json').annotate(annotation({ a: 'b' })));
+    expect([patched.slice(0, before.length), attributesOf(spansOf(JSON.parse(patched))[0])]).toEqual([
+      before,
+      { a: 'b' },
+    ]);
+  });
+
   it('annotates a span whose attributes and status are null', () => {
     const text = JSON.stringify(request([{ ...span(), attributes: null, status: null }]));
     const [patched] = spansOf(JSON.parse(read(Buffer.from(text), 'json').annotate(annotation({ a: 'b' }, 'lost'))));
@@ -149,29 +176,9 @@ describe('JSON', () => {
     expect(patched.toString()).toBe(`${before}[{"key":"a","value":{"boolValue":true}}]${after}`);
   });
 
-  it.each([
-    '01',
-    '1.',
-    '-',
-    '1e',
-    '+1',
-    'nul',
-    'True',
-    '"\\x"',
-    '"\\u12g4"',
-    '"\t"',
-    '"',
-    '[1,]',
-    '{"a"}',
-    '{"a":1,}',
-    '1}{',
-  ])('refuses %s in a field that it has no use for', (value) => {
-    const text = JSON.stringify(request([span({ links: 'here' })])).replace('"here"', value);
-    expect(() => read(Buffer.from(text), 'json')).toThrow('not valid JSON');
-  });
-
   it('does not quote bad text, which may be a prompt', () => {
-    expect(() => read(Buffer.from('{"a": my secret}'), 'json')).toThrow(/^the body is not valid JSON \(near byte 6\)$/);
+    expect(() => read(Buffer.from('{"a": my secret}'), 'json')).toThrow(/^the body is not valid JSON$/);
+    expect(() => read(Buffer.from('{"a": "my" "secret"}'), 'json')).toThrow(/^[^"]*\(near character 11\)$/);
   });
 
   it('refuses deep nesting, and millions of values, before parsing', () => {
