@@ -1,6 +1,7 @@
 # apps -> Collector (127.0.0.1:4317 and :4318) -> fallback-alert -> Jaeger (http://127.0.0.1:16686)
 name: fallback-alert
 
+# Docker hands the host's proxy to every container, and BusyBox's wget ignores no_proxy. `-Y off` keeps checks off it.
 x-healthcheck: &healthcheck
   interval: 5s
   timeout: 3s
@@ -15,7 +16,7 @@ services:
       - 127.0.0.1:16686:16686
     healthcheck:
       <<: *healthcheck
-      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:13133/status"]
+      test: [CMD, wget, -Y, "off", -q, -O, /dev/null, "http://127.0.0.1:13133/status"]
 
   # Its health check is in the Dockerfile. It does not depend on Jaeger, since it must start and alert without it.
   fallback-alert:
@@ -29,6 +30,8 @@ services:
         required: false
     environment:
       FALLBACK_ALERT_FORWARD: http://jaeger:4318
+      # Behind a proxy, Jaeger must still be reached directly.
+      no_proxy: jaeger,${no_proxy:-${NO_PROXY:-}}
       FALLBACK_ALERT_JAEGER_URL: ${FALLBACK_ALERT_JAEGER_URL:-http://127.0.0.1:16686}
       FALLBACK_ALERT_STATE_DIR: /var/lib/fallback-alert
     volumes:
@@ -47,12 +50,14 @@ services:
     environment:
       COLLECTOR_GRPC_LISTEN: 0.0.0.0:4317
       COLLECTOR_HTTP_LISTEN: 0.0.0.0:4318
+      NO_PROXY: fallback-alert
+      no_proxy: fallback-alert
     ports:
       - 127.0.0.1:4317:4317
       - 127.0.0.1:4318:4318
     healthcheck:
       <<: *healthcheck
-      test: [CMD, /busybox, wget, -q, -O, /dev/null, "http://127.0.0.1:8888/metrics"]
+      test: [CMD, /busybox, wget, -Y, "off", -q, -O, /dev/null, "http://127.0.0.1:8888/metrics"]
     depends_on:
       fallback-alert:
         condition: service_healthy

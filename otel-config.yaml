@@ -1,6 +1,6 @@
 # OpenTelemetry Collector 0.144 or later: apps -> Collector -> fallback-alert serve -> Jaeger.
-# The queue here carries spans over a restart of the stage. Give the stage --state-dir, so that its spool carries them
-# over an outage of Jaeger: spans that wait here raise no alert until the stage takes them.
+# The queue here carries spans over a restart of the stage. The stage's spool carries them over an outage of
+# Jaeger, since spans that wait here raise no alert until the stage takes them.
 
 receivers:
   otlp:

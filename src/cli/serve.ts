@@ -17,6 +17,7 @@ Server (each flag beats its variable, such as FALLBACK_ALERT_GRPC_LISTEN):
   --tls-cert-file FILE      serve both over TLS, with this certificate
   --tls-key-file FILE       and this key
   --forward URL             the OTLP/HTTP base URL to forward to; without it, only alert
+  --forward-traces URL      the exact URL for traces, beside --forward or in its place
   --forward-ca-file FILE    the certificates to trust there
   --forward-cert-file FILE  a client certificate to show there
   --forward-key-file FILE   and its key
@@ -32,7 +33,13 @@ ${settingsUsage}`;
 const STOP_SIGNALS = ['SIGTERM', 'SIGINT'] as const;
 
 export async function run(args: string[]): Promise<number> {
-  const { values } = parseArgs({ args, options: { ...serveFlags, ...settingFlags } });
+  const { values, positionals } = parseArgs({
+    args,
+    options: { ...serveFlags, ...settingFlags },
+    allowPositionals: true,
+  });
+  // Node's own error would quote it, and it is often a URL with a key.
+  if (positionals.length > 0) throw new UsageError('serve takes only flags. Name the upstream with --forward.');
   const { settings, problems } = resolveServeSettings(values);
   if (problems.length > 0) throw new UsageError(problems.join(' '));
   const config = await configFromFlags(values, { stateDir: values['state-dir'] });
@@ -64,10 +71,12 @@ function summary({ http, grpc, spoolPath }: Server, { tls, forward }: ServeSetti
     ...(webhooks > 0 ? [webhooks === 1 ? 'a webhook' : `${webhooks} webhooks`] : []),
     ...(config.alertmanagerUrls.length > 0 ? ['Alertmanager'] : []),
   ];
+  // A path or a query may hold a key.
+  const upstreams = [...new Set(Object.values(forward?.urls ?? {}).map(({ origin }) => origin))].join(' and ');
   return [
     `Listening on ${tls ? 'https' : 'http'}://${addressLabel(http)} (OTLP/HTTP)`,
     grpc ? ` and ${addressLabel(grpc)} (OTLP/gRPC). ` : ', with gRPC off. ',
-    forward ? `Forwarding to ${forward.url}${spoolPath ? ` with a spool in ${spoolPath}` : ''}. ` : 'Not forwarding. ',
+    forward ? `Forwarding to ${upstreams}${spoolPath ? ` with a spool in ${spoolPath}` : ''}. ` : 'Not forwarding. ',
     channels.length > 0
       ? `Alerting to ${channels.join(' and ')}.`
       : 'Not alerting: no chat, webhook or Alertmanager is set.',

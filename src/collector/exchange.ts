@@ -1,7 +1,9 @@
 import { parseRetryAfter } from '../channels/http.ts';
+import { backoffMs } from '../common/backoff.ts';
 import type { Format } from '../otlp/common.ts';
 
 export const MAX_REQUEST_BYTES = 64 * 2 ** 20;
+const LONGEST_RETRY_AFTER_MS = 300_000;
 
 export const CONTENT_TYPES: Readonly<Record<Format, string>> = {
   protobuf: 'application/x-protobuf',
@@ -10,7 +12,12 @@ export const CONTENT_TYPES: Readonly<Record<Format, string>> = {
 
 export type Telemetry = 'traces' | 'metrics' | 'logs';
 
-/** One export request, whichever transport brought it. */
+/** One export request as it came, whichever transport brought it. */
+export interface Received extends Omit<Export, 'gzip'> {
+  readonly compression: string;
+}
+
+/** One export request as it goes on. Gzip is the only compression that every OTLP server must take. */
 export interface Export {
   readonly telemetry: Telemetry;
   readonly format: Format;
@@ -48,6 +55,12 @@ export class Refusal extends Error {
     return this.retryAfter === undefined ? undefined : parseRetryAfter(this.retryAfter);
   }
 
+  /** How long to wait before trying again, after this many failures in a row. The upstream may ask for longer. */
+  waitMs(failures: number, firstMs: number, longestMs: number): number {
+    const askedMs = Math.min((this.retryAfterSeconds ?? 0) * 1000, LONGEST_RETRY_AFTER_MS);
+    return Math.max(backoffMs(failures, firstMs, longestMs), askedMs);
+  }
+
   /** A 429 becomes UNAVAILABLE too, since not every client retries RESOURCE_EXHAUSTED. */
   get grpcCode(): number {
     return this.retryable ? GRPC_UNAVAILABLE : (GRPC_CODES.get(this.status) ?? GRPC_UNKNOWN);
@@ -78,12 +91,6 @@ export function formatOf(contentType: unknown): Format | undefined {
   const type = String(contentType).split(';')[0]?.trim().toLowerCase();
   if (type === CONTENT_TYPES.json) return 'json';
   return type === CONTENT_TYPES.protobuf || type === 'application/protobuf' ? 'protobuf' : undefined;
-}
-
-export function isGzip(encoding: unknown): boolean {
-  const name = String(encoding ?? '').toLowerCase();
-  if (name === 'gzip' || name === '' || name === 'identity') return name === 'gzip';
-  throw new Refusal(415, 'The only compression supported is gzip.');
 }
 
 /** A response that tells of full success. */

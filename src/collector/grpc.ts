@@ -9,7 +9,8 @@ import {
 } from 'node:http2';
 import { encodeStatus } from '../otlp/status.ts';
 import type { Address } from './address.ts';
-import { type Export, isGzip, Refusal, type Telemetry } from './exchange.ts';
+import { COMPRESSIONS, compressionOf } from './compression.ts';
+import { type Received, Refusal, type Telemetry } from './exchange.ts';
 import { type Listener, listen } from './listener.ts';
 import type { Receiver } from './receiver.ts';
 import type { ServeSettings } from './settings.ts';
@@ -27,7 +28,7 @@ const IDLE_MS = 120_000;
 /** How long a client has to read its answer, and to stop sending. */
 const LINGER_MS = 10_000;
 const OPTIONS = { settings: { initialWindowSize: WINDOW_BYTES, maxConcurrentStreams: 100 } };
-const HEADERS = { ':status': 200, 'content-type': 'application/grpc', 'grpc-accept-encoding': 'identity,gzip' };
+const HEADERS = { ':status': 200, 'content-type': 'application/grpc', 'grpc-accept-encoding': COMPRESSIONS.join() };
 
 export function listenGrpc(address: Address, tls: ServeSettings['tls'], receiver: Receiver): Promise<Listener> {
   const sessions = new Set<ServerHttp2Session>();
@@ -71,8 +72,8 @@ async function call(
       if (!/^application\/grpc(\+proto)?($|;)/.test(headers['content-type'] ?? '')) {
         throw new Refusal(415, 'The only message format supported is protobuf.');
       }
-      const gzip = isGzip(headers['grpc-encoding']);
-      return (body) => unframe(body, telemetry, gzip);
+      const compression = compressionOf(headers['grpc-encoding']);
+      return (body) => unframe(body, telemetry, compression);
     },
   });
 }
@@ -81,13 +82,20 @@ function isGrpc(headers: IncomingHttpHeaders): boolean {
   return headers[':method'] === 'POST' && /^application\/grpc($|[+;])/.test(headers['content-type'] ?? '');
 }
 
-function unframe(body: Buffer, telemetry: Telemetry, gzip: boolean): Export {
+function unframe(body: Buffer, telemetry: Telemetry, compression: string): Received {
   if (body.length < PREFIX || body.readUInt32BE(1) !== body.length - PREFIX) {
     throw new Refusal(400, 'The call does not hold exactly one message.');
   }
   const compressed = body[0] !== 0;
-  if (compressed && !gzip) throw new Refusal(400, 'The message is compressed, but the call names no grpc-encoding.');
-  return { telemetry, format: 'protobuf', gzip: compressed, body: body.subarray(PREFIX) };
+  if (compressed && compression === 'identity') {
+    throw new Refusal(400, 'The message is compressed, but the call names no grpc-encoding.');
+  }
+  return {
+    telemetry,
+    format: 'protobuf',
+    compression: compressed ? compression : 'identity',
+    body: body.subarray(PREFIX),
+  };
 }
 
 function respond(stream: ServerHttp2Stream, outcome: Buffer | Refusal, inGrpc: boolean): void {

@@ -1,10 +1,9 @@
 import { createServer, type IncomingMessage, type OutgoingHttpHeaders, type ServerResponse } from 'node:http';
 import { createServer as createSecureServer } from 'node:https';
-import type { Metric } from '../model/metric.ts';
 import { encodeStatus } from '../otlp/status.ts';
-import { CONTENT_TYPES, formatOf, isGzip, MAX_REQUEST_BYTES, Refusal, type Telemetry, tooLarge } from './exchange.ts';
+import { compressionOf } from './compression.ts';
+import { CONTENT_TYPES, formatOf, MAX_REQUEST_BYTES, Refusal, type Telemetry, tooLarge } from './exchange.ts';
 import { type Listener, listen } from './listener.ts';
-import { metricsPage, PROMETHEUS_TYPE } from './prometheus.ts';
 import type { Receiver } from './receiver.ts';
 import type { ServeSettings } from './settings.ts';
 
@@ -13,6 +12,7 @@ const PATHS = new Map<string, Telemetry>([
   ['/v1/metrics', 'metrics'],
   ['/v1/logs', 'logs'],
 ]);
+const WHERE_OTLP_GOES = `OTLP goes to ${[...PATHS.keys()].join(', ')}.`;
 
 const TIMEOUTS = {
   headersTimeout: 10_000,
@@ -22,27 +22,34 @@ const TIMEOUTS = {
   keepAliveTimeout: 120_000,
 };
 
-interface Reply {
+export interface Reply {
   readonly status: number;
   readonly headers: OutgoingHttpHeaders;
   readonly body: Buffer | string;
 }
 
-/** OTLP/HTTP, the health check and the metrics. */
-export function listenHttp(settings: ServeSettings, receiver: Receiver, metrics: () => Metric[]): Promise<Listener> {
-  const page = metricsPage(metrics);
+/** What answers GET and HEAD on one path. */
+export interface Page {
+  /** Whether it may be read without the bearer token. */
+  readonly public?: boolean;
+  get(request: IncomingMessage): Reply | Promise<Reply>;
+}
 
+/** OTLP/HTTP, and the pages, by path. */
+export function listenHttp(
+  settings: ServeSettings,
+  receiver: Receiver,
+  pages: ReadonlyMap<string, Page>,
+): Promise<Listener> {
   async function route(request: IncomingMessage): Promise<Reply> {
     const path = request.url?.split('?')[0] ?? '';
     const telemetry = PATHS.get(path);
     if (telemetry) return request.method === 'POST' ? receive(request, telemetry, receiver) : only('POST', request);
-    if (path !== '/healthz' && path !== '/metrics') {
-      return refuse(new Refusal(404, `No such path. OTLP goes to ${[...PATHS.keys()].join(', ')}.`), request);
-    }
-    if (request.method !== 'GET' && request.method !== 'HEAD') return only('GET, HEAD', request);
-    if (path === '/healthz') return receiver.draining ? text(503, 'draining\n') : text(200, 'ok\n');
-    const refusal = receiver.authorize(request.headers.authorization);
-    return refusal ? refuse(refusal, request) : text(200, page(request), PROMETHEUS_TYPE);
+    const page = pages.get(path);
+    if (!page) return refuse(new Refusal(404, `No such path. ${WHERE_OTLP_GOES}`), request);
+    if (request.method !== 'GET' && request.method !== 'HEAD') return only('GET, HEAD', request, WHERE_OTLP_GOES);
+    const refusal = page.public ? undefined : receiver.authorize(request.headers.authorization);
+    return refusal ? refuse(refusal, request) : page.get(request);
   }
 
   // Node reads and discards a body that we refused unread, so a client that is still writing gets to see why.
@@ -71,9 +78,9 @@ async function receive(request: IncomingMessage, telemetry: Telemetry, receiver:
     framing: 0,
     open() {
       if (!format) throw new Refusal(415, `Content-Type must be ${Object.values(CONTENT_TYPES).join(' or ')}.`);
-      const gzip = isGzip(headers['content-encoding']);
+      const compression = compressionOf(headers['content-encoding']);
       if (Number(headers['content-length']) > MAX_REQUEST_BYTES) throw tooLarge('more than 64 MiB');
-      return (body) => ({ telemetry, format, gzip, body });
+      return (body) => ({ telemetry, format, compression, body });
     },
   });
   if (outcome instanceof Refusal) return refuse(outcome, request);
@@ -89,10 +96,10 @@ function refuse(refusal: Refusal, request: IncomingMessage, extra: OutgoingHttpH
   return { status, headers, body: encodeStatus({ code: grpcCode, message }, format) };
 }
 
-function only(methods: string, request: IncomingMessage): Reply {
-  return refuse(new Refusal(405, `This path takes only ${methods}.`), request, { allow: methods });
+function only(methods: string, request: IncomingMessage, advice = ''): Reply {
+  return refuse(new Refusal(405, `This path takes only ${methods}. ${advice}`.trim()), request, { allow: methods });
 }
 
-function text(status: number, body: string, type = 'text/plain'): Reply {
+export function text(status: number, body: string, type = 'text/plain'): Reply {
   return { status, headers: { 'content-type': type }, body };
 }

@@ -2,7 +2,6 @@ import { messageOf } from '../common/text.ts';
 import type { Log } from '../model/log.ts';
 import type { Marker } from '../model/span.ts';
 import { encodeMarkers } from '../otlp/markers.ts';
-import { Backoff } from './backoff.ts';
 import { type Forwarder, Refusal } from './exchange.ts';
 
 const MAX_QUEUED = 10_000;
@@ -18,7 +17,7 @@ export class MarkerQueue {
   readonly #log: Log;
   /** A batch stays here until its fate is known. */
   readonly #queue: Marker[] = [];
-  readonly #backoff = new Backoff(FIRST_RETRY_MS, LONGEST_RETRY_MS);
+  #failures = 0;
   #timer: NodeJS.Timeout | undefined;
   #sending: Promise<void> | undefined;
 
@@ -68,11 +67,14 @@ export class MarkerQueue {
         await this.#upstream.send({ telemetry: 'traces', format: 'protobuf', gzip: false, body: encodeMarkers(batch) });
         this.counts.sent += batch.length;
       } catch (error) {
-        if (error instanceof Refusal && error.retryable) return this.#backoff.after(error);
-        this.#drop(batch.length, messageOf(error));
+        if (error instanceof Refusal && error.retryable) {
+          return error.waitMs(++this.#failures, FIRST_RETRY_MS, LONGEST_RETRY_MS);
+        }
+        // The upstream's own words may quote a span.
+        this.#drop(batch.length, error instanceof Refusal ? `refused with ${error.status}` : messageOf(error));
       }
       this.#queue.splice(0, batch.length);
-      this.#backoff.reset();
+      this.#failures = 0;
     }
     return GATHER_MS;
   }

@@ -2,7 +2,7 @@ import type { Metric } from '../model/metric.ts';
 import type { MarkerQueue } from './marker-queue.ts';
 import type { Receiver } from './receiver.ts';
 import type { Relay } from './relay.ts';
-import type { Spool } from './spool/spool.ts';
+import type { SpoolFolder } from './spool/folder.ts';
 
 const single = (value: number): Metric['points'] => [{ labels: {}, value }];
 
@@ -45,7 +45,7 @@ export function serverMetrics(receiver: Receiver, relay: Relay, markers: MarkerQ
   ];
 }
 
-export function spoolMetrics({ folder, maxBytes, counts }: Spool): Metric[] {
+export function spoolMetrics(folder: SpoolFolder): Metric[] {
   return [
     {
       name: 'fallback_alert.serve.spool_requests',
@@ -54,8 +54,14 @@ export function spoolMetrics({ folder, maxBytes, counts }: Spool): Metric[] {
       points: single(folder.size),
     },
     {
+      name: 'fallback_alert.serve.spool_set_aside',
+      description: 'Those of them that the upstream refused, which wait for the next start.',
+      type: 'gauge',
+      points: single(folder.setAsideCount),
+    },
+    {
       name: 'fallback_alert.serve.spool_bytes',
-      description: 'The room that those requests take.',
+      description: 'The room that the requests on disk take.',
       type: 'gauge',
       points: single(folder.bytes),
     },
@@ -63,13 +69,13 @@ export function spoolMetrics({ folder, maxBytes, counts }: Spool): Metric[] {
       name: 'fallback_alert.serve.spool_limit_bytes',
       description: 'The most room that they may take.',
       type: 'gauge',
-      points: single(maxBytes),
+      points: single(folder.maxBytes),
     },
     {
       name: 'fallback_alert.serve.spool_removed',
-      description: 'Requests that have left the spool: sent, refused for good by the upstream, or unreadable.',
+      description: 'Requests that have left the spool: sent, unreadable, or refused and then dropped for room.',
       type: 'counter',
-      points: counts.flatMap(([signal, results]) =>
+      points: Object.entries(folder.removed).flatMap(([signal, results]) =>
         Object.entries(results).map(([result, value]) => ({ labels: { signal, result }, value })),
       ),
     },

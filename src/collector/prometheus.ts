@@ -1,18 +1,21 @@
-import type { IncomingMessage } from 'node:http';
 import { ZeroStart } from '../engine/zero-start.ts';
 import type { Metric } from '../model/metric.ts';
+import { type Page, text } from './http.ts';
 
-export const PROMETHEUS_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
+const PROMETHEUS_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 
 /** Sent by Prometheus, and by the agents that scrape as it does. */
 const SCRAPE_HEADER = 'x-prometheus-scrape-timeout-seconds';
 
 /** Answers `/metrics`. A scraper sees each new counter start at zero, and anyone else gets the counts as they are. */
-export function metricsPage(read: () => Metric[]): (request: IncomingMessage) => string {
+export function metricsPage(read: () => Metric[]): Page {
   const zeroStart = new ZeroStart();
-  return ({ headers, socket }) => {
-    const scraper = `${socket.remoteAddress} ${headers['user-agent']}`;
-    return toPrometheus(SCRAPE_HEADER in headers ? zeroStart.read(read(), scraper) : read());
+  return {
+    get({ headers, socket }) {
+      const scraper = `${socket.remoteAddress} ${headers['user-agent']}`;
+      const metrics = SCRAPE_HEADER in headers ? zeroStart.read(read(), scraper) : read();
+      return text(200, toPrometheus(metrics), PROMETHEUS_TYPE);
+    },
   };
 }
 
@@ -40,6 +43,6 @@ function identifier(name: string): string {
   return name.replace(/\W/g, '_');
 }
 
-function escaped(text: string): string {
-  return text.replaceAll('\\', '\\\\').replaceAll('\n', '\\n');
+function escaped(words: string): string {
+  return words.replaceAll('\\', '\\\\').replaceAll('\n', '\\n');
 }

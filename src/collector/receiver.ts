@@ -2,7 +2,7 @@ import { createHash, timingSafeEqual } from 'node:crypto';
 import type { Readable } from 'node:stream';
 import { messageOf } from '../common/text.ts';
 import type { Log } from '../model/log.ts';
-import { type Export, Refusal, type Telemetry, UpstreamRefusal } from './exchange.ts';
+import { type Received, Refusal, type Telemetry, UpstreamRefusal } from './exchange.ts';
 import { Intake } from './intake.ts';
 import type { Relay } from './relay.ts';
 
@@ -15,7 +15,7 @@ export interface Arrival {
   /** Bytes that the transport adds to the request proper. */
   readonly framing: number;
   /** Checks the headers, and returns what makes a request of the body. Either step may throw a `Refusal`. */
-  open(): (body: Buffer) => Export;
+  open(): (body: Buffer) => Received;
 }
 
 /** What HTTP and gRPC share: who may send, how much, and the count of how it went. */
@@ -63,8 +63,8 @@ export class Receiver {
 
   async #relayed({ stream, framing, open }: Arrival): Promise<Buffer | Refusal> {
     try {
-      const toExport = open();
-      return await this.intake.take(stream, framing, (body) => this.#relay.export(toExport(body)));
+      const toRequest = open();
+      return await this.intake.take(stream, framing, (body) => this.#relay.export(toRequest(body)));
     } catch (error) {
       // As 503, a fault of ours costs the client no data.
       return error instanceof Refusal ? error : new Refusal(503, `Internal error: ${messageOf(error)}`);

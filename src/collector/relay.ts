@@ -1,10 +1,11 @@
 import { messageOf } from '../common/text.ts';
 import type { Stage } from '../engine/stage.ts';
 import type { Log } from '../model/log.ts';
+import type { Format } from '../otlp/common.ts';
 import { OtlpError, OtlpTooLargeError } from '../otlp/error.ts';
 import { createTraceReader, type ReadTraces } from '../otlp/traces.ts';
-import { type Export, emptyResponse, type Forwarder, Refusal, tooLarge } from './exchange.ts';
-import { deflate, inflate } from './gzip.ts';
+import { toGzip, unpack } from './compression.ts';
+import { type Export, emptyResponse, type Forwarder, type Received, Refusal, tooLarge } from './exchange.ts';
 
 /** Takes one request through the engine and on to the upstream. */
 export class Relay {
@@ -32,20 +33,28 @@ export class Relay {
    *
    * @throws Refusal
    */
-  async export(request: Export): Promise<Buffer> {
-    const annotated = request.telemetry === 'traces' ? this.#analyse(request) : undefined;
-    return this.#upstream?.send(annotated ? { ...request, body: annotated } : request) ?? emptyResponse(request.format);
+  async export({ telemetry, format, compression, body }: Received): Promise<Buffer> {
+    const request = { telemetry, format, gzip: compression !== 'identity', body };
+    const changed = this.#changedBody(request, compression);
+    return this.#upstream?.send(changed ? { ...request, body: changed } : request) ?? emptyResponse(format);
   }
 
   /** The body to forward in the original's place, if any. */
-  #analyse({ body, format, gzip }: Export): Buffer | undefined {
-    const data = gzip && body.length > 0 ? inflate(body) : body;
+  #changedBody({ telemetry, format, gzip, body }: Export, compression: string): Buffer | undefined {
+    const mustRepack = gzip && compression !== 'gzip';
+    if (telemetry !== 'traces' && !mustRepack) return undefined;
+    const data = unpack(body, compression);
+    const annotated = telemetry === 'traces' ? this.#annotated(data, format) : undefined;
+    if (!this.#upstream || !(annotated || mustRepack)) return undefined;
+    return gzip ? toGzip(annotated ?? data) : annotated;
+  }
+
+  #annotated(data: Buffer, format: Format): Buffer | undefined {
     try {
       const traces = this.#read(data, format);
       this.#spans += traces.spans.length;
       const annotations = this.#stage.ingest(traces.spans);
-      const annotated = this.#upstream && traces.annotate(annotations);
-      return annotated && gzip ? deflate(annotated) : annotated;
+      return this.#upstream && traces.annotate(annotations);
     } catch (error) {
       if (error instanceof OtlpTooLargeError) throw tooLarge(error.message);
       if (error instanceof OtlpError) throw new Refusal(400, `Not OTLP traces in ${format}: ${error.message}.`);

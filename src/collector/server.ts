@@ -4,14 +4,15 @@ import type { Log } from '../model/log.ts';
 import type { Marker } from '../model/span.ts';
 import type { Address } from './address.ts';
 import { listenGrpc } from './grpc.ts';
-import { listenHttp } from './http.ts';
+import { listenHttp, type Page, text } from './http.ts';
 import type { Listener } from './listener.ts';
 import { MarkerQueue } from './marker-queue.ts';
 import { serverMetrics, spoolMetrics } from './metrics.ts';
+import { metricsPage } from './prometheus.ts';
 import { Receiver } from './receiver.ts';
 import { Relay } from './relay.ts';
 import type { ServeSettings } from './settings.ts';
-import { Spool } from './spool/spool.ts';
+import { Spool, warnOfStranded } from './spool/spool.ts';
 import { Upstream } from './upstream.ts';
 
 /** With the engine's ten seconds, these fit in the thirty that Kubernetes gives by default. */
@@ -34,7 +35,9 @@ export async function startServer(
   log: Log,
 ): Promise<Server> {
   const upstream = settings.forward && new Upstream(settings.forward, log);
-  const spool = upstream && settings.spool && (await Spool.open(settings.spool, upstream, log));
+  const { stateDir, spoolMaxBytes } = settings;
+  const spool = upstream && stateDir ? await Spool.open(stateDir, spoolMaxBytes, upstream, log) : undefined;
+  if (!upstream && stateDir) await warnOfStranded(stateDir, log);
   const forwarder = spool ?? upstream;
   const markers = forwarder && new MarkerQueue(forwarder, log);
   const stage = createStage((marker) => markers?.add(marker));
@@ -54,7 +57,7 @@ export async function startServer(
       LAST_SENDS_MS,
       lastMarkers.then(() => spool?.paused()),
     );
-    await upstream?.close();
+    upstream?.close();
     await lastMarkers;
     await spool?.close();
   }
@@ -63,16 +66,20 @@ export async function startServer(
     const metrics = () => [
       ...stage.metrics(),
       ...serverMetrics(receiver, relay, markers),
-      ...(spool ? spoolMetrics(spool) : []),
+      ...(spool ? spoolMetrics(spool.folder) : []),
     ];
-    const http = await listenHttp(settings, receiver, metrics);
+    const pages = new Map<string, Page>([
+      ['/healthz', { public: true, get: () => (receiver.draining ? text(503, 'draining\n') : text(200, 'ok\n')) }],
+      ['/metrics', metricsPage(metrics)],
+    ]);
+    const http = await listenHttp(settings, receiver, pages);
     listeners.push(http);
     const grpc = settings.grpcListen && (await listenGrpc(settings.grpcListen, settings.tls, receiver));
     if (grpc) listeners.push(grpc);
     return {
       http: http.address,
       grpc: grpc?.address,
-      spoolPath: spool?.folder.path,
+      spoolPath: spool?.usable ? spool.folder.path : undefined,
       close: () => (closing ??= close()),
     };
   } catch (error) {

@@ -1,14 +1,17 @@
 import { readFileSync } from 'node:fs';
 import { validateHeaderName, validateHeaderValue } from 'node:http';
 import { createSecureContext } from 'node:tls';
+import { endpointOf } from '../common/http/proxy.ts';
 import { messageOf, printable } from '../common/text.ts';
 import { type Environment, SettingSource } from '../config/source.ts';
 import type { Address } from './address.ts';
+import type { Telemetry } from './exchange.ts';
 
 const LOOPBACK = '127.0.0.1';
 const HTTP_DEFAULT: Address = { host: LOOPBACK, port: 4318 };
 const GRPC_DEFAULT: Address = { host: LOOPBACK, port: 4317 };
 const SPOOL_MAX_MIB = 1024;
+const USE_HEADERS = 'Put credentials in FALLBACK_ALERT_FORWARD_HEADERS.';
 /** They describe the body or the connection, which are ours to describe. */
 const OWN_HEADERS =
   /^(content-(type|length|encoding)|(accept|transfer)-encoding|connection|keep-alive|upgrade|expect)$/;
@@ -22,6 +25,7 @@ export const serveFlags = {
   'tls-cert-file': string,
   'tls-key-file': string,
   forward: string,
+  'forward-traces': string,
   'forward-ca-file': string,
   'forward-cert-file': string,
   'forward-key-file': string,
@@ -37,17 +41,11 @@ interface KeyPair {
 }
 
 export interface ForwardSettings {
-  /** The base URL, with no trailing slash and no secret. */
-  readonly url: string;
+  /** Where each signal goes. */
+  readonly urls: Readonly<Partial<Record<Telemetry, URL>>>;
   /** With lower-case names. */
   readonly headers: Readonly<Record<string, string>>;
   readonly tls?: Partial<KeyPair> & { readonly ca?: Buffer };
-}
-
-export interface SpoolSettings {
-  /** The spool is a folder in this one. */
-  readonly stateDir: string;
-  readonly maxBytes: number;
 }
 
 export interface ServeSettings {
@@ -57,7 +55,9 @@ export interface ServeSettings {
   /** The bearer token that clients must show. */
   readonly token?: string;
   readonly forward?: ForwardSettings;
-  readonly spool?: SpoolSettings;
+  /** The spool is a folder in this one. */
+  readonly stateDir?: string;
+  readonly spoolMaxBytes: number;
 }
 
 /** Any problem should stop the server: a default in its place could lose spans, or leave the port open. */
@@ -76,47 +76,49 @@ export function resolveServeSettings(
     tls: source.keyPair('tls-cert-file', 'tls-key-file'),
     token: source.secret('BEARER_TOKEN', undefined),
     forward: readForward(source, listen ?? HTTP_DEFAULT),
-    spool: readSpool(source),
+    stateDir: source.given('state-dir'),
+    spoolMaxBytes: Math.floor(readSpoolMib(source) * 2 ** 20),
   };
   return { settings, problems: source.problems };
 }
 
 function readForward(source: ServeSource, listen: Address): ForwardSettings | undefined {
-  const text = source.given('forward');
-  if (text === undefined) return undefined;
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (url?.protocol !== 'http:' && url?.protocol !== 'https:') {
-    return source.refuse('forward', 'is not a URL that starts with http:// or https://.');
-  }
-  if (url.username || url.password || url.search) {
-    return source.refuse('forward', 'holds a login or a query. Put credentials in FALLBACK_ALERT_FORWARD_HEADERS.');
-  }
-  const host = url.hostname.replace(/^\[|\]$/g, '');
-  const local = [LOOPBACK, 'localhost', '0.0.0.0', '::'];
-  const sameHost = host === listen.host || (local.includes(host) && local.includes(listen.host));
-  if (sameHost && Number(url.port || (url.protocol === 'https:' ? 443 : 80)) === listen.port) {
-    return source.refuse('forward', 'is the address that this server listens on. Move it with --listen.');
-  }
+  const base = readUrl(source, 'forward', listen);
+  if (base?.search) return source.refuse('forward', `holds a query. ${USE_HEADERS} Or use --forward-traces.`);
+  const root = base && base.origin + base.pathname.replace(/\/+$/, '').replace(/\/v1\/traces$/, '');
+  const traces = readUrl(source, 'forward-traces', listen) ?? (root && new URL(`${root}/v1/traces`));
+  if (!traces) return undefined;
   const ca = source.file('forward-ca-file');
   if (ca && !ca.includes('-----BEGIN '))
     source.refuse('forward-ca-file', 'names a file that holds no PEM certificate.');
   return {
-    url: url.origin + url.pathname.replace(/\/+$/, '').replace(/\/v1\/traces$/, ''),
+    urls: root ? { traces, metrics: new URL(`${root}/v1/metrics`), logs: new URL(`${root}/v1/logs`) } : { traces },
     headers: readHeaders(source),
     tls: { ca, ...source.keyPair('forward-cert-file', 'forward-key-file') },
   };
 }
 
-function readSpool(source: ServeSource): SpoolSettings | undefined {
-  const stateDir = source.given('state-dir');
-  const text = source.given('spool-max-mib');
-  const mib = Number(text ?? SPOOL_MAX_MIB);
-  if (text !== undefined && !(mib >= 0 && Number.isFinite(mib))) {
-    return source.refuse('spool-max-mib', `is "${printable(text, 40)}". Write a number of MiB, such as 4096.`);
+/** A URL may hold a secret, so a bad one is never quoted. */
+function readUrl(source: ServeSource, flag: Flag, listen: Address): URL | undefined {
+  const text = source.given(flag);
+  if (text === undefined) return undefined;
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url?.protocol !== 'http:' && url?.protocol !== 'https:') {
+    return source.refuse(flag, 'is not a URL that starts with http:// or https://.');
   }
-  if (mib === 0) return undefined;
-  if (stateDir !== undefined) return { stateDir, maxBytes: Math.floor(mib * 2 ** 20) };
-  return text === undefined ? undefined : source.refuse('spool-max-mib', 'needs --state-dir too.');
+  if (url.username || url.password) return source.refuse(flag, `holds a login. ${USE_HEADERS}`);
+  const { host, port } = endpointOf(url);
+  const local = [LOOPBACK, 'localhost', '0.0.0.0', '::'];
+  const sameHost = host === listen.host || (local.includes(host) && local.includes(listen.host));
+  if (!sameHost || port !== listen.port) return url;
+  return source.refuse(flag, 'is the address that this server listens on. Move it with --listen.');
+}
+
+function readSpoolMib(source: ServeSource): number {
+  const text = source.given('spool-max-mib') ?? String(SPOOL_MAX_MIB);
+  const mib = Number(text);
+  if (mib >= 0 && Number.isFinite(mib)) return mib;
+  return source.refuse('spool-max-mib', `is "${printable(text, 40)}". Write a number of MiB, such as 4096.`) ?? 0;
 }
 
 /** The syntax of `OTEL_EXPORTER_OTLP_HEADERS`. A new line separates too, which suits a file. */

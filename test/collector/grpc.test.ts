@@ -13,6 +13,7 @@ describe('gRPC', () => {
   it.each([
     ['plain', {}, undefined],
     ['gzipped', GZIP, 'gzip'],
+    ['deflated', { 'grpc.default_compression_algorithm': compressionAlgorithms.deflate }, 'gzip'],
   ])('annotates and forwards a %s call', async (_, channel, encoding) => {
     const { call, upstream } = await startTestServer();
     const big = span({ attributes: { prompt: 'x'.repeat(5_000_000) } });

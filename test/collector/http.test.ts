@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
-import { gzipSync } from 'node:zlib';
+import { deflateSync, gzipSync } from 'node:zlib';
 import { Agent, request as send } from 'undici';
 import { describe, expect, it, vi } from 'vitest';
 import { makeCertificate } from '../support/certificate.ts';
@@ -9,6 +9,7 @@ import { startTestServer } from '../support/server.ts';
 
 const TOO_MUCH = 64 * 2 ** 20 + 1;
 const GZIP = { 'content-encoding': 'gzip' };
+const DEFLATE = { 'content-encoding': 'deflate' };
 const JSON_TYPE = { 'content-type': 'application/json' };
 
 describe('bad input', () => {
@@ -18,11 +19,19 @@ describe('bad input', () => {
     ['JSON of the wrong shape', () => Buffer.from('{"resourceSpans":1}'), JSON_TYPE, 400, 'resourceSpans'],
     ['deep nesting', () => Buffer.alloc(100_000, '['), JSON_TYPE, 400, 'nested more than'],
     ['a body that is not gzip', () => Buffer.from('plain text'), GZIP, 400, 'not valid gzip'],
+    ['a body that is not deflate', () => Buffer.from('plain text'), DEFLATE, 400, 'not valid deflate'],
+    [
+      'a body that inflates to over 64 MiB',
+      () => deflateSync(Buffer.alloc(TOO_MUCH), { level: 1 }),
+      DEFLATE,
+      413,
+      '64 MiB',
+    ],
     ['a wrong type', () => Buffer.from('x'), { 'content-type': 'text/plain' }, 415, 'Content-Type must be'],
-    ['another compression', () => Buffer.from('x'), { 'content-encoding': 'zstd' }, 415, 'gzip'],
+    ['another compression', () => Buffer.from('x'), { 'content-encoding': 'snappy' }, 415, 'gzip'],
     ['a body over 64 MiB', () => Buffer.alloc(TOO_MUCH), {}, 413, '64 MiB'],
     ['a body that unzips to over 64 MiB', () => gzipSync(Buffer.alloc(TOO_MUCH), { level: 1 }), GZIP, 413, 'unzipped'],
-    ['an unknown path', () => Buffer.from('x'), { path: '/' }, 404, '/v1/traces'],
+    ['an unknown path', () => Buffer.from('x'), { path: '/traces' }, 404, '/v1/traces'],
     ['a post to the health check', () => Buffer.from('x'), { path: '/healthz' }, 405, 'GET'],
   ])('gets its cause, and stops nothing: %s', async (_, body, headers, status, cause) => {
     const { post, upstream } = await startTestServer();

@@ -14,7 +14,7 @@ function startPage() {
   onTestFinished(() => void vi.useRealTimers());
   const points = [];
   const page = metricsPage(() => ['counter', 'gauge'].map((type) => ({ name: type, description: '', type, points })));
-  const get = (headers, remoteAddress) => page({ headers, socket: { remoteAddress } });
+  const get = (headers, remoteAddress) => page.get({ headers, socket: { remoteAddress } }).body;
   const countIn = (text) => /^counter_total (\d+)$/m.exec(text)?.[1];
   const scrapePage = (from = '127.0.0.1') => get({ 'x-prometheus-scrape-timeout-seconds': '10' }, from);
   return {

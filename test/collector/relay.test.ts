@@ -1,4 +1,4 @@
-import { gzipSync } from 'node:zlib';
+import zlib, { gunzipSync, gzipSync } from 'node:zlib';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import {
   ANTHROPIC,
@@ -52,6 +52,32 @@ describe.each([
     const { post, upstream } = await startTestServer();
     expect((await post(Buffer.from('opaque'), { path, ...headers })).status).toBe(200);
     expect(upstream.requests).toMatchObject([{ path, body: Buffer.from('opaque') }]);
+  });
+});
+
+describe.each([
+  ['deflate', zlib.deflateSync],
+  ['zstd', zlib.zstdCompressSync],
+])('%s', (name, pack) => {
+  const headers = { 'content-encoding': name };
+
+  it.runIf(pack)('is read, and goes on as gzip, which every upstream takes', async () => {
+    const { post, upstream } = await startTestServer();
+    await post(pack(encode(request(failoverTurn()))), headers);
+    await post(pack('opaque'), { path: '/v1/logs', ...headers });
+    expect(kinds(upstream.spans())).toEqual([undefined, 'failover', undefined]);
+    expect(upstream.requests.map((one) => one.headers['content-encoding'])).toEqual(['gzip', 'gzip']);
+    expect(String(gunzipSync(upstream.requests[1].body))).toBe('opaque');
+  });
+
+  it.runIf(pack)('is refused when it is cut short', async () => {
+    const { post } = await startTestServer();
+    expect((await post(pack(encode(request(failoverTurn()))).subarray(0, -20), headers)).status).toBe(400);
+  });
+
+  it.skipIf(pack)('is refused with the Node that it takes', async () => {
+    const { status, body } = await (await startTestServer()).post(Buffer.from('x'), headers);
+    expect([status, decode(body, 'RpcStatus').message]).toEqual([415, expect.stringContaining('Node 22.15')]);
   });
 });
 

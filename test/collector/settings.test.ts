@@ -13,6 +13,7 @@ describe('resolveServeSettings', () => {
     expect(settingsOf({})).toEqual({
       listen: { host: '127.0.0.1', port: 4318 },
       grpcListen: { host: '127.0.0.1', port: 4317 },
+      spoolMaxBytes: 2 ** 30,
     });
   });
 
@@ -40,7 +41,7 @@ describe('resolveServeSettings', () => {
 
   it.each(['https://backend.test/otlp', 'https://backend.test/otlp/', 'https://backend.test/otlp/v1/traces'])(
     'finds the base URL in %s',
-    (forward) => expect(settingsOf({ forward }).forward.url).toBe('https://backend.test/otlp'),
+    (forward) => expect(settingsOf({ forward }).forward.urls.logs.href).toBe('https://backend.test/otlp/v1/logs'),
   );
 
   it('reads headers as OTEL_EXPORTER_OTLP_HEADERS has them', () => {
@@ -53,10 +54,11 @@ describe('resolveServeSettings', () => {
   });
 
   it.each([
-    [{ 'state-dir': 'state' }, {}, { stateDir: 'state', maxBytes: 2 ** 30 }],
-    [{ 'spool-max-mib': '0.5' }, { FALLBACK_ALERT_STATE_DIR: 'state' }, { stateDir: 'state', maxBytes: 2 ** 19 }],
-    [{ 'state-dir': 'state' }, { FALLBACK_ALERT_SPOOL_MAX_MIB: '0' }, undefined],
-  ])('reads the spool from %j %j', (flags, env, spool) => expect(settingsOf(flags, env).spool).toEqual(spool));
+    [{ 'spool-max-mib': '0.5' }, {}, 2 ** 19],
+    [{}, { FALLBACK_ALERT_SPOOL_MAX_MIB: '0' }, 0],
+  ])("reads the spool's limit from %j %j", (flags, env, bytes) =>
+    expect(settingsOf(flags, env).spoolMaxBytes).toBe(bytes),
+  );
 
   const forward = 'https://backend.test';
   it.each([
@@ -64,13 +66,15 @@ describe('resolveServeSettings', () => {
     [{ 'grpc-listen': ':70000' }, {}, 'FALLBACK_ALERT_GRPC_LISTEN'],
     [{ forward: 'jaeger:4318' }, {}, 'http://'],
     [{ forward: 'https://me:hunter2@backend.test' }, {}, 'FALLBACK_ALERT_FORWARD_HEADERS'],
+    [{ forward: 'https://backend.test?key=hunter2' }, {}, 'holds a query'],
+    [{ 'forward-traces': 'https://me:hunter2@backend.test' }, {}, 'FALLBACK_ALERT_FORWARD_TRACES) holds a login'],
+    [{ 'forward-traces': 'http://localhost:4318/hunter2' }, {}, 'that this server listens on'],
     [{ forward: 'http://localhost:4318' }, {}, 'that this server listens on'],
     [{ forward }, { FALLBACK_ALERT_FORWARD_HEADERS: 'a=b,hunter2' }, 'Entry 2'],
     [{ forward }, { FALLBACK_ALERT_FORWARD_HEADERS: 'a=hunter2%0D%0Ab: c' }, 'Entry 1'],
     [{ forward }, { FALLBACK_ALERT_FORWARD_HEADERS: 'Content-Length=1' }, 'cannot be changed'],
     [{ forward, 'forward-ca-file': 'package.json' }, {}, 'no PEM certificate'],
     [{ 'state-dir': 'state', 'spool-max-mib': '1GB' }, {}, 'a number of MiB'],
-    [{ 'spool-max-mib': '10' }, {}, 'needs --state-dir'],
     [{ 'tls-cert-file': 'cert.pem' }, {}, 'needs --tls-key-file'],
     [{}, { FALLBACK_ALERT_BEARER_TOKEN_FILE: 'hunter2' }, 'cannot be read (ENOENT)'],
   ])('names the problem with %j %j, and no secret', (flags, env, problem) => {

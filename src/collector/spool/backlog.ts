@@ -1,6 +1,6 @@
+import { backoffMs } from '../../common/backoff.ts';
 import { messageOf } from '../../common/text.ts';
 import type { Log } from '../../model/log.ts';
-import { Backoff } from '../backoff.ts';
 import { type Export, type Forwarder, Refusal, type Telemetry } from '../exchange.ts';
 import type { SpoolFile, SpoolFolder } from './folder.ts';
 import { JoinedRequest, MAX_JOINED_BYTES } from './joined-request.ts';
@@ -10,20 +10,13 @@ const LONGEST_RETRY_MS = 5_000;
 const MAX_JOINED = 1024;
 const JOIN_GROWTH = 4;
 /** After this many failures in a row a request may itself be the trouble. Sixty take five minutes. */
-const SUSPECT_AFTER = { retryable: 60, other: 3 };
+const SUSPECT_AFTER = { unreachable: 60, other: 3 };
 /** A request that others have passed is tried again at gaps that double, for about eight hours in all. */
 const FIRST_REST_MS = 15_000;
 const MAX_RESTS = 11;
 
-/** How many requests have left the spool, by how they left. */
-export interface SpoolCounts {
-  sent: number;
-  refused: number;
-  unreadable: number;
-}
-
 export interface BacklogParts {
-  readonly folder: Pick<SpoolFolder, 'read' | 'remove'>;
+  readonly folder: Pick<SpoolFolder, 'read' | 'remove' | 'setAside'>;
   readonly upstream: Forwarder;
   readonly log: Log;
 }
@@ -39,18 +32,23 @@ interface Entry {
   rests: number;
 }
 
+/** A refusal is one that is worth waiting out. `unsent` is any other failure, after which the queue can go on at once. */
+type Outcome = 'sent' | 'unsent' | Refusal;
+
 /** Sends one signal's spooled requests to the upstream, oldest first and one at a time. */
 export class Backlog {
-  readonly counts: SpoolCounts = { sent: 0, refused: 0, unreadable: 0 };
   readonly #parts: BacklogParts;
   readonly #queue: Entry[] = [];
-  readonly #backoff = new Backoff(FIRST_RETRY_MS, LONGEST_RETRY_MS);
+  /** Since the upstream last took a request. */
+  #waits = 0;
   /**
    * How many requests go as one. It grows while new ones arrive during a send, since one sender could otherwise never
    * catch up with many clients and a distant upstream.
    */
   #joinCount = 1;
   #added = 0;
+  /** The request to try next, in place of a first one that keeps failing. */
+  #witness: Entry | undefined;
   #retry: NodeJS.Timeout | undefined;
   #sending: Promise<void> | undefined;
   #stopped = false;
@@ -103,41 +101,71 @@ export class Backlog {
     this.#sending = this.#sendAll().then((refusal) => {
       this.#sending = undefined;
       if (!refusal || this.#stopped) return this.#wake();
-      this.#retry = setTimeout(() => {
-        this.#retry = undefined;
-        this.#wake();
-      }, this.#backoff.after(refusal));
+      this.#retry = setTimeout(
+        () => {
+          this.#retry = undefined;
+          this.#wake();
+        },
+        refusal.waitMs(++this.#waits, FIRST_RETRY_MS, LONGEST_RETRY_MS),
+      );
     });
   }
 
   /** Resolves to the refusal that ended the run, if one did. */
   async #sendAll(): Promise<Refusal | undefined> {
     for (let head = this.#queue[0]; head && !this.#stopped; head = this.#queue[0]) {
-      const refusal = await this.#send(head, this.#followers());
-      if (refusal && !(await this.#passOver(head, refusal))) return refusal;
-      this.#backoff.reset();
+      const refusal = await (this.#witness ? this.#tryWitness(this.#witness, head) : this.#tryHead(head));
+      if (refusal) return refusal;
     }
     this.#joinCount = 1;
     return undefined;
   }
 
-  /** The requests that may go with the first. One whose send has begun goes alone. */
+  /** Resolves to a refusal if the queue has to wait. */
+  async #tryHead(head: Entry): Promise<Refusal | undefined> {
+    const outcome = await this.#send(head, this.#followers());
+    if (!(outcome instanceof Refusal)) return undefined;
+    if (head.rests > 0) {
+      await this.#rest(head, outcome.status);
+      return undefined;
+    }
+    const { status, retryAfter } = outcome;
+    const count = head.failures?.status === status ? head.failures.count + 1 : 1;
+    head.failures = { status, count };
+    if (count < SUSPECT_AFTER[[502, 503, 504].includes(status) ? 'unreachable' : 'other']) return outcome;
+    // A different one each time, since the next in line may have the same fault.
+    this.#witness = this.#queue[1 + (count % Math.max(this.#queue.length - 1, 1))];
+    return this.#witness && retryAfter === undefined ? undefined : outcome;
+  }
+
+  /**
+   * A 429 or a 500 may be about the upstream, which is worth waiting for, or about one request, which must not hold up
+   * the rest. Only another request's fate can tell.
+   */
+  async #tryWitness(witness: Entry, head: Entry): Promise<Refusal | undefined> {
+    this.#witness = undefined;
+    const outcome = await this.#send(witness);
+    if (outcome === 'sent') await this.#rest(head, head.failures?.status);
+    return outcome instanceof Refusal ? outcome : undefined;
+  }
+
+  /** The requests that may go with the first. One whose send has begun goes alone, as does one that others passed. */
   #followers(): Entry[] {
     const run = this.#queue.slice(0, this.#joinCount);
     let bytes = 0;
-    const misfit = run.findIndex(({ file, attempt }) => {
+    const misfit = run.findIndex(({ file, attempt, rests }) => {
       bytes += file.bytes;
-      return attempt !== undefined || bytes > MAX_JOINED_BYTES;
+      return attempt !== undefined || rests > 0 || bytes > MAX_JOINED_BYTES;
     });
     return run.slice(1, misfit < 0 ? undefined : misfit);
   }
 
-  /** Sends `first`, and as many `followers` as can be joined to it. Resolves to the refusal if it has to wait. */
-  async #send(first: Entry, followers: readonly Entry[] = []): Promise<Refusal | undefined> {
+  /** Sends `first`, and as many `followers` as can be joined to it. */
+  async #send(first: Entry, followers: readonly Entry[] = []): Promise<Outcome> {
     const entries = [first];
     try {
       const request = await this.#read(first);
-      if (!request) return undefined;
+      if (!request) return 'unsent';
       const { attempt } = first;
       first.attempt = undefined;
       const added = this.#added;
@@ -148,70 +176,46 @@ export class Backlog {
       entries.push(...(misfit < 0 ? followers : followers.slice(0, misfit)));
       await (attempt ?? this.#parts.upstream.send(joined.toExport()));
       if (this.#added > added) this.#joinCount = Math.min(entries.length * JOIN_GROWTH, MAX_JOINED);
-      await this.#remove(entries, 'sent');
-      return undefined;
+      this.#waits = 0;
+      await Promise.all(entries.map(({ file }) => this.#parts.folder.remove(file, 'sent')));
+      for (const entry of entries) this.#dequeue(entry);
+      return 'sent';
     } catch (error) {
       const refusal = error instanceof Refusal ? error : this.#diskFailed(error);
       const final = isFinal(refusal, first.file.telemetry);
       // Of several, any one may be at fault, or only their size. Sending half as many finds out.
       this.#joinCount = final ? Math.ceil(entries.length / 2) : 1;
       if (!final) return refusal;
-      if (entries.length === 1) await this.#giveUp(first, refusal);
-      return undefined;
+      if (entries.length === 1) await this.#setAside(first, refusal.status);
+      return 'unsent';
     }
   }
 
   /** `undefined` if there is nothing to send, and the entry has then left the queue. */
   async #read(entry: Entry): Promise<Export | undefined> {
-    const written = await entry.written;
-    const request = written ? await this.#parts.folder.read(entry.file) : undefined;
-    if (written && !request) this.counts.unreadable++;
+    const request = (await entry.written) ? await this.#parts.folder.read(entry.file) : undefined;
     if (!request) this.#dequeue(entry);
     return request;
   }
 
-  /**
-   * A 403 or a 500 may be about the upstream, which is worth waiting for, or about this one request, which must not hold
-   * up the rest. Only another request's fate can tell. True if the upstream took one, and `head` has given way.
-   */
-  async #passOver(head: Entry, refusal: Refusal): Promise<boolean> {
-    const { status, retryable, retryAfter } = refusal;
-    const count = head.failures?.status === status ? head.failures.count + 1 : 1;
-    head.failures = { status, count };
-    const isBusy = status === 429 || retryAfter !== undefined;
-    if (isBusy || count < SUSPECT_AFTER[retryable ? 'retryable' : 'other'] || this.#stopped) return false;
-    // A different one each time, since the next in line may have the same fault.
-    const other = this.#queue[1 + (count % Math.max(this.#queue.length - 1, 1))];
-    const { sent } = this.counts;
-    if (other) await this.#send(other);
-    if (this.counts.sent === sent) return false;
-    if (head.rests < MAX_RESTS) this.#rest(head);
-    else await this.#giveUp(head, refusal);
-    return true;
-  }
-
-  #rest(entry: Entry): void {
+  async #rest(entry: Entry, status: number | undefined): Promise<void> {
+    if (entry.rests >= MAX_RESTS) return this.#setAside(entry, status);
     this.#dequeue(entry);
     const requeue = (): void => {
       this.#queue.push(entry);
       this.#wake();
     };
-    setTimeout(requeue, FIRST_REST_MS * 2 ** entry.rests++).unref();
+    setTimeout(requeue, backoffMs(++entry.rests, FIRST_REST_MS, Number.POSITIVE_INFINITY)).unref();
   }
 
-  async #giveUp(entry: Entry, { status }: Refusal): Promise<void> {
+  async #setAside(entry: Entry, status: number | undefined): Promise<void> {
     const { telemetry } = entry.file;
     this.#parts.log.warnOnce(
       `spool refused ${telemetry}`,
-      `Dropped a spooled request of ${telemetry}, which the upstream refuses for good with ${status}.`,
+      `The upstream refuses spooled ${telemetry} with ${status}. They are set aside, and sent again at the next start.`,
     );
-    await this.#remove([entry], 'refused');
-  }
-
-  async #remove(entries: readonly Entry[], result: keyof SpoolCounts): Promise<void> {
-    await Promise.all(entries.map(({ file }) => this.#parts.folder.remove(file)));
-    for (const entry of entries) this.#dequeue(entry);
-    this.counts[result] += entries.length;
+    await this.#parts.folder.setAside(entry.file);
+    this.#dequeue(entry);
   }
 
   #dequeue(entry: Entry): void {
@@ -224,8 +228,8 @@ export class Backlog {
   }
 }
 
-/** Whether no later attempt could go better. A key or an address can be mended, so what waits is kept for that. */
-function isFinal({ status }: Refusal, telemetry: Telemetry): boolean {
+/** Whether the request itself is at fault. A key or an address can be mended, so their refusals count as an outage. */
+export function isFinal({ status }: Refusal, telemetry: Telemetry): boolean {
   // Many backends, Jaeger among them, take nothing but traces.
   if ([404, 405, 501].includes(status)) return telemetry !== 'traces';
   return status < 500 && ![401, 402, 403, 407, 408, 429].includes(status);

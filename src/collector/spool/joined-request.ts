@@ -1,5 +1,5 @@
-import { constants, gunzipSync, gzipSync } from 'node:zlib';
 import { parseJson } from '../../common/text.ts';
+import { toGzip, unpack } from '../compression.ts';
 import type { Export } from '../exchange.ts';
 
 /** Unzipped. A Collector behind the upstream may pass the request on by gRPC, where 4 MiB is the usual limit. */
@@ -32,7 +32,7 @@ export class JoinedRequest {
       format === 'protobuf'
         ? Buffer.concat(this.#lists)
         : Buffer.from(`{"${JSON_LISTS[telemetry]}":[${this.#lists.filter((list) => list.length > 0).join()}]}`);
-    return { telemetry, format, gzip, body: gzip ? gzipSync(body, { level: constants.Z_BEST_SPEED }) : body };
+    return { telemetry, format, gzip, body: gzip ? toGzip(body) : body };
   }
 
   #take(request: Export): boolean {
@@ -48,7 +48,7 @@ export class JoinedRequest {
 
 function unzipped({ gzip, body }: Export): Buffer | undefined {
   try {
-    return gzip ? gunzipSync(body, { maxOutputLength: MAX_JOINED_BYTES }) : body;
+    return gzip ? unpack(body, 'gzip', MAX_JOINED_BYTES) : body;
   } catch {
     return undefined;
   }

@@ -1,71 +1,53 @@
 import { join } from 'node:path';
-import { isTemporary } from '../../channels/http.ts';
 import { messageOf } from '../../common/text.ts';
 import { within } from '../../common/within.ts';
 import type { Log } from '../../model/log.ts';
 import { type HeldFolder, holdFolder } from '../../store/folder.ts';
 import { type Export, emptyResponse, type Forwarder, Refusal, type Telemetry, UpstreamRefusal } from '../exchange.ts';
-import type { SpoolSettings } from '../settings.ts';
-import { Backlog, type SpoolCounts } from './backlog.ts';
-import { SpoolFolder } from './folder.ts';
+import { Backlog, isFinal } from './backlog.ts';
+import { countRequests, SpoolFolder } from './folder.ts';
 
 /** An exporter sends nothing new while it waits, and its queue fills in seconds, so it is not kept waiting for longer. */
 const PATIENCE_MS = 1_000;
-/** Bounds the list in memory, and the time to read the folder at start. */
-const MAX_REQUESTS = 250_000;
 const RETRY_AFTER_SECONDS = '5';
-const NOT_IMPLEMENTED = 501;
+const FOLDER_NAME = 'spool';
+const WITHOUT_SPOOL = 'While the upstream is down, requests will be refused.';
 
 /**
  * Forwards a request at once if it can, and otherwise keeps it on disk and forwards it later. Clients therefore go on
  * sending while the upstream is down, and the stage goes on seeing their calls.
  */
 export class Spool implements Forwarder {
-  readonly maxBytes: number;
+  readonly folder: SpoolFolder;
   readonly #upstream: Forwarder;
-  readonly #stateFolder: HeldFolder;
-  readonly #folder: SpoolFolder;
   readonly #log: Log;
   /** One for each signal, so that an upstream which fails for logs does not hold up traces. */
   readonly #backlogs: Readonly<Record<Telemetry, Backlog>>;
+  /** Set once the folder has been read. */
+  #lock: HeldFolder | undefined;
 
-  /** Starts to send what an earlier process left. If the folder cannot be used, it warns and gives `undefined`. */
-  static async open({ stateDir, maxBytes }: SpoolSettings, upstream: Forwarder, log: Log): Promise<Spool | undefined> {
-    const stateFolder = holdFolder(stateDir, 'spool', log);
-    if (!stateFolder) return undefined;
-    const spool = new Spool(stateFolder, maxBytes, upstream, log);
-    try {
-      for (const file of await spool.#folder.open()) spool.#backlogs[file.telemetry].add(file);
-      return spool;
-    } catch (error) {
-      stateFolder.release();
-      log.warn(`The spool cannot be used: ${messageOf(error)}. While the upstream is down, requests will be refused.`);
-      return undefined;
-    }
+  /** Starts to send what an earlier process left, also when `maxBytes` is 0. */
+  static async open(stateDir: string, maxBytes: number, upstream: Forwarder, log: Log): Promise<Spool> {
+    const spool = new Spool(new SpoolFolder(join(stateDir, FOLDER_NAME), maxBytes, log), upstream, log);
+    await spool.#take(stateDir);
+    return spool;
   }
 
-  private constructor(stateFolder: HeldFolder, maxBytes: number, upstream: Forwarder, log: Log) {
-    const folder = new SpoolFolder(join(stateFolder.path, 'spool'), log);
-    this.maxBytes = maxBytes;
+  private constructor(folder: SpoolFolder, upstream: Forwarder, log: Log) {
+    this.folder = folder;
     this.#upstream = upstream;
-    this.#stateFolder = stateFolder;
-    this.#folder = folder;
     this.#log = log;
     const backlog = (): Backlog => new Backlog({ folder, upstream, log });
     this.#backlogs = { traces: backlog(), metrics: backlog(), logs: backlog() };
   }
 
-  /** The folder's path, how many requests are in it, and their room on the disk. */
-  get folder(): Pick<SpoolFolder, 'path' | 'size' | 'bytes'> {
-    return this.#folder;
-  }
-
-  get counts(): [Telemetry, Readonly<SpoolCounts>][] {
-    return Object.entries(this.#backlogs).map(([telemetry, { counts }]) => [telemetry as Telemetry, counts]);
+  /** Whether a new request can be kept. */
+  get usable(): boolean {
+    return this.#lock?.held === true && this.folder.maxBytes > 0;
   }
 
   async send(request: Export): Promise<Buffer> {
-    if (!this.#stateFolder.held) return this.#upstream.send(request);
+    if (!this.usable) return this.#upstream.send(request);
     const backlog = this.#backlogs[request.telemetry];
     // Under steady load it would otherwise never be empty, and every request would go by way of the disk for good.
     if (backlog.nearlyEmpty) await within(PATIENCE_MS, backlog.paused());
@@ -78,7 +60,8 @@ export class Spool implements Forwarder {
         attempt.then((body) => (answer = body)),
       );
     } catch (error) {
-      if (!isOutage(error)) throw error;
+      // A request's own fault is the client's to hear, and does not make it stop sending.
+      if (!(error instanceof Refusal) || isFinal(error, request.telemetry)) throw error;
       return this.#keep(request, attempt);
     }
     // Without room on the disk, a slow upstream is still worth waiting for.
@@ -94,27 +77,38 @@ export class Spool implements Forwarder {
   async close(): Promise<void> {
     for (const backlog of Object.values(this.#backlogs)) backlog.stop();
     await this.paused();
-    this.#stateFolder.release();
-    const { size, path } = this.#folder;
+    this.#lock?.release();
+    const { size, path } = this.folder;
     if (size > 0) this.#log.warn(`Requests left in ${path}, to be forwarded after the next start: ${size}.`);
+  }
+
+  async #take(stateDir: string): Promise<void> {
+    const lock = holdFolder(stateDir, 'spool', this.#log);
+    if (!lock) return;
+    try {
+      for (const file of await this.folder.open()) this.#backlogs[file.telemetry].add(file);
+      this.#lock = lock;
+    } catch (error) {
+      lock.release();
+      this.#log.warn(`The spool cannot be used: ${messageOf(error)}. ${WITHOUT_SPOOL}`);
+    }
   }
 
   /** Resolves to the response's body once the request is on disk. */
   async #keep(request: Export, attempt?: Promise<unknown>): Promise<Buffer> {
-    // Only traces raise alerts, so the other signals may not crowd them out.
-    const share = request.telemetry === 'traces' ? 1 : 0.5;
-    const file = this.#folder.size < MAX_REQUESTS * share && this.#folder.reserve(request, this.maxBytes * share);
+    const file = this.folder.reserve(request);
     if (!file) {
-      const advice = 'Bring the upstream back, or raise --spool-max-mib.';
+      const restart = this.folder.setAsideCount > 0 ? ' and restart the stage' : '';
+      const advice = `Bring the upstream back${restart}, or raise --spool-max-mib.`;
       throw this.#refuse('full', 'The spool is full.', `The spool has no room for ${request.telemetry}. ${advice}`);
     }
-    const written = this.#folder.write(file, request);
+    const written = this.folder.write(file, request);
     this.#backlogs[request.telemetry].add(file, written, attempt);
     try {
       await written;
       return emptyResponse(request.format);
     } catch (error) {
-      const problem = `Cannot write to the spool in ${this.#folder.path}: ${messageOf(error)}.`;
+      const problem = `Cannot write to the spool in ${this.folder.path}: ${messageOf(error)}.`;
       throw this.#refuse('write', 'The spool cannot be written.', problem);
     }
   }
@@ -125,7 +119,9 @@ export class Spool implements Forwarder {
   }
 }
 
-/** Any other refusal is the client's to hear, and does not make it stop sending. */
-function isOutage(error: unknown): boolean {
-  return error instanceof Refusal && isTemporary(error.status) && error.status !== NOT_IMPLEMENTED;
+/** For a stage with nowhere to forward to, which leaves an earlier process's requests where they are. */
+export async function warnOfStranded(stateDir: string, log: Log): Promise<void> {
+  const path = join(stateDir, FOLDER_NAME);
+  const count = await countRequests(path);
+  if (count > 0) log.warn(`Requests wait in ${path}: ${count}. Set --forward to send them, or delete that folder.`);
 }

@@ -8,12 +8,17 @@ function setUp(names: string, { telemetry = 'traces', latencyMs = 10 } = {}) {
   const warn = vi.fn();
   const world = {
     onDisk: new Set<string>(),
+    setAside: [] as string[],
     accepted: [] as string[],
     attempts: [] as { atMs: number; names: string[] }[],
     refuse: (_names: string[]): Refusal | number | false => false,
     read: async ({ name }) => ({ telemetry, format: 'protobuf', gzip: false, body: Buffer.from(`${name} `) }),
   };
-  const folder = { read: (file) => world.read(file), remove: async ({ name }) => void world.onDisk.delete(name) };
+  const folder = {
+    read: (file) => world.read(file),
+    remove: async ({ name }) => void world.onDisk.delete(name),
+    setAside: async ({ name }) => void world.setAside.push(name),
+  };
   const send = async ({ body }) => {
     const parts = String(body).trim().split(' ');
     world.attempts.push({ atMs: Date.now(), names: parts });
@@ -59,33 +64,46 @@ it.each([
   [413, 'traces'],
   [404, 'metrics'],
   [501, 'logs'],
-])('drops what is refused with %i for %s, says so, and goes on at once', async (status, telemetry) => {
+])('sets aside what is refused with %i for %s, says so, and goes on at once', async (status, telemetry) => {
   const world = setUp('abc', { telemetry });
   world.refuse = ([name]) => name === 'b' && status;
   await vi.advanceTimersByTimeAsync(30);
-  expect([world.accepted.join(''), world.onDisk.size]).toEqual(['ac', 0]);
-  expect(world.backlog.counts).toEqual({ sent: 2, refused: 1, unreadable: 0 });
+  expect([world.accepted.join(''), [...world.onDisk], world.setAside]).toEqual(['ac', ['b'], ['b']]);
   expect(world.warn.mock.calls).toEqual([[expect.stringContaining(`with ${status}`)]]);
   expect(world.warn.mock.calls[0][0]).not.toContain('a prompt');
 });
 
 it.each([
   [403, 10_000],
+  [429, 10_000],
   [500, 10_000],
   [503, 900_000],
-])('lets the rest pass requests that alone get %i, and gives those up only hours later', async (status, withinMs) => {
+])('lets the rest pass requests that alone get %i, and sets those aside only hours later', async (status, withinMs) => {
   const world = setUp('abcde');
   world.refuse = (names) => names.some((name) => name <= 'b') && status;
   await vi.advanceTimersByTimeAsync(withinMs);
   expect([world.accepted.toSorted().join(''), [...world.onDisk]]).toEqual(['cde', ['a', 'b']]);
 
   let minutes = 0;
-  for (; world.onDisk.has('a') && minutes < 24 * 60; minutes++) {
+  for (; !world.setAside.includes('a') && minutes < 24 * 60; minutes++) {
     world.add(`later${minutes}`);
     await vi.advanceTimersByTimeAsync(60_000);
   }
   expect(Math.floor(minutes / 60)).toBe(8);
   expect(world.accepted.length).toBeGreaterThanOrEqual(3 + minutes - 2);
+});
+
+it('lets the rest pass a request that always gets 429 with a delay, and never waits for it again', async () => {
+  const world = setUp('abc');
+  world.refuse = (names) => names.includes('a') && new Refusal(429, '', '20');
+  await vi.advanceTimersByTimeAsync(61_000);
+  expect(world.attempts.slice(0, 4).map(({ atMs }) => Math.floor(atMs / 1000))).toEqual([0, 20, 40, 60]);
+  expect(world.accepted.toSorted()).toEqual(['b', 'c']);
+  for (let second = 0; second < 120; second++) {
+    world.add('later');
+    await vi.advanceTimersByTimeAsync(1_000);
+    expect(world.accepted).toHaveLength(3 + second);
+  }
 });
 
 it('still delivers a request that others have passed, once the upstream takes it', async () => {

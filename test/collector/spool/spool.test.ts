@@ -1,9 +1,10 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { ANTHROPIC, attributesOf, encode, failoverTurn, OPENAI, request, span, turn } from '../../support/otlp.mjs';
 import { makeStateDir, startTestServer } from '../../support/server.ts';
+import { startUpstream } from '../../support/upstream.ts';
 import format1 from './format-1.json' with { type: 'json' };
 
 const PATIENCE = { timeout: 20_000, interval: 10 };
@@ -40,9 +41,9 @@ describe('while the upstream is well', () => {
   it('writes nothing, and passes on its answers', async () => {
     const { post, upstream, files } = await start();
     const partial = encode({ partialSuccess: { rejectedSpans: 1 } }, 'Response');
-    upstream.answerNext({ body: partial }, { status: 400 }, { status: 401 });
+    upstream.answerNext({ body: partial }, { status: 400 }, { status: 413 });
     expect((await post(named('a'))).body).toEqual(partial);
-    expect([(await post(named('b'))).status, (await post(named('c'))).status, files()]).toEqual([400, 401, []]);
+    expect([(await post(named('b'))).status, (await post(named('c'))).status, files()]).toEqual([400, 413, []]);
   });
 });
 
@@ -78,7 +79,7 @@ describe('while the upstream is down', () => {
     expect(upstream.spans()).toHaveLength(acknowledged);
   });
 
-  it.each([429, 500])('takes %i for an outage too', async (status) => {
+  it.each([401, 403, 404, 429, 500])('takes %i for an outage too', async (status) => {
     const { post, upstream, emptied } = await start();
     upstream.answerNext({ status });
     expect((await post(named('a'))).status).toBe(200);
@@ -162,6 +163,72 @@ describe('while the upstream is down', () => {
     const { post, warnings } = await startInOutage({ stateDir });
     expect((await post(named('a'))).status).toBe(503);
     expect(warnings[0]).toContain('in use');
+  });
+});
+
+describe('what an earlier process left', () => {
+  async function leave(count, attributes = {}) {
+    const first = await startInOutage();
+    for (let index = 0; index < count; index++) await first.post(named(`left ${index}`, attributes));
+    await first.close();
+    return first.stateDir;
+  }
+
+  /** A start at which the upstream refuses all that waits. */
+  async function startRefusing(stateDir, count, flags = {}) {
+    const upstream = await startUpstream();
+    onTestFinished(upstream.stop);
+    upstream.answerNext(...Array(count).fill({ status: 400 }));
+    const server = await start({ stateDir, flags: { ...flags, forward: upstream.url } });
+    await vi.waitUntil(async () => (await server.metric('spool_set_aside')) === count, PATIENCE);
+    return { ...server, upstream };
+  }
+
+  it('is set aside if the upstream refuses it, holds nothing up, and is sent at the next start', async () => {
+    const stateDir = await leave(3);
+    const broken = await startRefusing(stateDir, 3);
+    await broken.post(named('new'));
+    expect([names(broken.upstream), await broken.metric('spool_bytes')]).toEqual([['new'], 3 * 4096]);
+    await broken.close();
+
+    const { upstream, emptied, files } = await start({ stateDir });
+    await emptied();
+    expect([names(upstream), files()]).toEqual([['left 0', 'left 1', 'left 2'], []]);
+  });
+
+  it('gives its room to new requests only once it has been refused after two starts', async () => {
+    const prompt = { prompt: 'x'.repeat(400_000) };
+    const stateDir = await leave(2, prompt);
+    const outcomes = [];
+    for (let starts = 0; starts < 2; starts++) {
+      const { post, upstream, metric, close } = await startRefusing(stateDir, 2, { 'spool-max-mib': '1' });
+      await upstream.stop();
+      outcomes.push([(await post(named('new', prompt))).status, await metric('spool_set_aside')]);
+      await close();
+    }
+    expect(outcomes).toEqual([
+      [503, 2],
+      [200, 1],
+    ]);
+    expect(readdirSync(join(stateDir, 'spool'))).toEqual([
+      '0000000000000002.traces.refused',
+      '0000000000000003.traces',
+    ]);
+  });
+
+  it('is sent although the limit is now 0, and nothing new is written', async () => {
+    const { post, upstream, emptied, files } = await start({
+      stateDir: await leave(2),
+      flags: { 'spool-max-mib': '0' },
+    });
+    await emptied();
+    upstream.answerNext({ status: 503 });
+    expect([names(upstream), (await post(named('new'))).status, files()]).toEqual([['left 0', 'left 1'], 503, []]);
+  });
+
+  it('is kept, with a warning, by a stage that forwards nowhere', async () => {
+    const { warnings, files } = await start({ stateDir: await leave(2), flags: { forward: undefined } });
+    expect([warnings, files().length]).toEqual([[expect.stringMatching(/spool: 2\. Set --forward/)], 2]);
   });
 });
 
