@@ -49,12 +49,17 @@ export function readJsonSpans(request: unknown, interest?: Interest): ParsedSpan
 interface Resource {
   readonly service: string;
   readonly environment: string | undefined;
+  readonly version: string | undefined;
 }
 
 function resourceOf(resource: unknown): Resource {
   const attributes = list(record(resource, 'resource').attributes, 'attributes');
   const named = (key: string): string => shortName(text(attribute(attributes, key)));
-  return { service: named('service.name') || UNKNOWN_SERVICE, environment: ENVIRONMENT_KEYS.map(named).find(Boolean) };
+  return {
+    service: named('service.name') || UNKNOWN_SERVICE,
+    environment: ENVIRONMENT_KEYS.map(named).find(Boolean),
+    version: named('service.version') || undefined,
+  };
 }
 
 export class ParsedSpan implements ArrivedSpan {
@@ -66,6 +71,7 @@ export class ParsedSpan implements ArrivedSpan {
   readonly scope: string;
   readonly service: string;
   readonly environment: string | undefined;
+  readonly version: string | undefined;
   readonly startMs: number;
   readonly endMs: number;
   readonly status: SpanView['status'];
@@ -86,6 +92,7 @@ export class ParsedSpan implements ArrivedSpan {
     this.scope = scope;
     this.service = resource.service;
     this.environment = resource.environment;
+    this.version = resource.version;
     this.startMs = integer(span.startTimeUnixNano ?? span.start_time_unix_nano, 'startTimeUnixNano') / 1e6;
     this.endMs = integer(span.endTimeUnixNano ?? span.end_time_unix_nano, 'endTimeUnixNano') / 1e6;
     const { code, message } = record(span.status, 'status');
@@ -109,7 +116,14 @@ export class ParsedSpan implements ArrivedSpan {
   }
 
   exception(): SpanException | undefined {
-    return lastException(this.#events);
+    const event = this.#events.findLast(({ name }) => name === 'exception');
+    if (!event) return undefined;
+    const textOf = (key: string): string | undefined => text(eventAttribute(event, key)) || undefined;
+    return { type: textOf('exception.type'), message: textOf('exception.message') };
+  }
+
+  fromEvents(key: string): unknown {
+    return this.#events.map((event) => eventAttribute(event, key)).findLast((value) => value !== undefined);
   }
 }
 
@@ -119,14 +133,9 @@ function statusOf(code: unknown): SpanView['status'] {
   return STATUSES[named >= 0 ? named : Number(text(code))] ?? 'unset';
 }
 
-function lastException(events: readonly Fields[]): SpanException | undefined {
-  const event = events.findLast(({ name }) => name === 'exception');
-  if (!event) return undefined;
-  const attributes = Array.isArray(event.attributes) ? event.attributes.filter(isRecord) : [];
-  return {
-    type: text(attribute(attributes, 'exception.type')) || undefined,
-    message: text(attribute(attributes, 'exception.message')) || undefined,
-  };
+/** It is read after the request was accepted, so a wrong shape is no error. */
+function eventAttribute({ attributes }: Fields, key: string): unknown {
+  return Array.isArray(attributes) ? attribute(attributes.filter(isRecord), key) : undefined;
 }
 
 function attribute(attributes: readonly Fields[], key: string): unknown {

@@ -17,6 +17,7 @@ export interface Wanted extends Pick<Interest, 'scopes'> {
 export interface ResourceFrame extends Frame {
   service: string;
   environment: string | undefined;
+  version: string | undefined;
 }
 
 export interface ScopeFrame extends Frame {
@@ -125,6 +126,10 @@ export class ProtobufSpan implements ArrivedSpan, Frame {
     return this.parent.parent.environment;
   }
 
+  get version(): string | undefined {
+    return this.parent.parent.version;
+  }
+
   get startMs(): number {
     return this.#startAt === ABSENT ? 0 : this.#wire.timeAt(this.#startAt);
   }
@@ -146,19 +151,30 @@ export class ProtobufSpan implements ArrivedSpan, Frame {
   }
 
   exception(): SpanException | undefined {
+    const last = this.#events().findLast((event) => eventName(this.#wire, ...event) === 'exception');
+    if (!last) return undefined;
+    const attributes = new Attributes(this.#wire, ...last, EVENT.attributes);
+    return { type: attributes.text('exception.type'), message: attributes.text('exception.message') };
+  }
+
+  fromEvents(key: string): unknown {
+    return this.#events()
+      .map((event) => new Attributes(this.#wire, ...event, EVENT.attributes).get(key))
+      .findLast((value) => value !== undefined);
+  }
+
+  #events(): [start: number, end: number][] {
     const wire = this.#wire;
-    let last: [start: number, end: number] | undefined;
+    const events: [number, number][] = [];
     wire.pos = this.start;
     for (let tag = wire.next(this.end); tag; tag = wire.next(this.end)) {
       if (tag === SPAN.events) {
         const end = wire.enter(this.end);
-        const start = wire.pos;
-        if (eventName(wire, end) === 'exception') last = [start, end];
+        events.push([wire.pos, end]);
+        wire.pos = end;
       } else wire.pass(tag, this.end);
     }
-    if (!last) return undefined;
-    const attributes = new Attributes(wire, ...last, EVENT.attributes);
-    return { type: attributes.text('exception.type'), message: attributes.text('exception.message') };
+    return events;
   }
 
   #indexed(): Attributes {
@@ -202,7 +218,8 @@ function scanId(wire: Wire, outerEnd: number, length: number, field: string): nu
   return ABSENT;
 }
 
-function eventName(wire: Wire, end: number): string {
+function eventName(wire: Wire, start: number, end: number): string {
+  wire.pos = start;
   let name = '';
   for (let tag = wire.next(end); tag; tag = wire.next(end)) {
     if (tag === EVENT.name) name = readText(wire, end);

@@ -39,6 +39,7 @@ function scanResourceSpans(wire: Wire, wanted: Wanted, spans: ProtobufSpan[]): v
     parent: undefined,
     service: UNKNOWN_SERVICE,
     environment: undefined,
+    version: undefined,
   };
   for (let tag = wire.next(end); tag; tag = wire.next(end)) {
     if (tag === RESOURCE_SPANS.scopeSpans) scanScopeSpans(wire, resource, wanted, spans);
@@ -55,6 +56,7 @@ function scanResource(wire: Wire, resource: ResourceFrame): void {
   const attributes = new Attributes(wire, wire.pos, end, RESOURCE.attributes);
   const named = (key: string): string => shortName(attributes.text(key) ?? '');
   resource.service = named('service.name') || resource.service;
+  resource.version = named('service.version') || resource.version;
   resource.environment = ENVIRONMENT_KEYS.map(named).find(Boolean) ?? resource.environment;
   wire.pos = end;
 }

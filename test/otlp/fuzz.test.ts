@@ -82,7 +82,7 @@ const annotations = fc
   .array(fc.tuple(fc.nat(5), annotation), { minLength: 1, maxLength: 4 })
   .map((list) => new Map(list));
 
-const everything = (view) => ({ ...contentOf(view), plain: view.plain });
+const everything = (view) => ({ ...contentOf(view), plain: view.plain, fromEvents: view.fromEvents('model') });
 
 /** What annotating should come to, worked out on plain objects. */
 function annotated(original, wanted, views) {

@@ -5,7 +5,7 @@ import { describe, expect, it } from 'vitest';
 import { OtlpError, OtlpTooLargeError } from '../../src/otlp/error.ts';
 import { encodeMarkers } from '../../src/otlp/markers.ts';
 import { createTraceReader } from '../../src/otlp/traces.ts';
-import { attributesOf, decode, encode, request, span, spansOf } from '../support/otlp.mjs';
+import { attributesOf, decode, encode, pairs, request, span, spansOf } from '../support/otlp.mjs';
 
 const read = createTraceReader({ keys: new Set(['model']), names: new Set(['ask']), scopes: new Set(['llm']) });
 const annotation = (attributes, error?) => new Map([[0, { attributes, error }]]);
@@ -42,6 +42,12 @@ describe.each([
     [{ 'deployment.environment': 'old', 'deployment.environment.name': '' }, 'old'],
   ])('with the resource %j is from the environment %s', (resource, environment) => {
     expect(read(print(request([span()], { resource })), format).spans[0].environment).toBe(environment);
+  });
+
+  it("gives the service's version, and an attribute of the last event that has it", () => {
+    const events = [{ status: 500 }, { status: 429 }, { other: 1 }].map((one) => ({ attributes: pairs(one) }));
+    const [view] = read(print(request([span({ events })], { resource: { 'service.version': '2.4' } })), format).spans;
+    expect([view.version, view.fromEvents('status'), view.fromEvents('none')]).toEqual(['2.4', 429, undefined]);
   });
 
   it('keeps the attributes of every span apart, however many there are', () => {
