@@ -22,12 +22,15 @@ FROM base
 COPY --from=pruned /app/package.json ./
 COPY --from=pruned /app/node_modules node_modules
 COPY --from=pruned /app/dist dist
-# For FALLBACK_ALERT_STATE_DIR. A new volume that is mounted here takes this owner and mode.
+# The default state folder is below this one. A new volume that is mounted here takes this owner and mode.
 RUN mkdir -m 700 /var/lib/fallback-alert && chown 1000:1000 /var/lib/fallback-alert
+VOLUME /var/lib/fallback-alert
+ENV XDG_STATE_HOME=/var/lib/fallback-alert
 ENV FALLBACK_ALERT_LISTEN=0.0.0.0:4318 FALLBACK_ALERT_GRPC_LISTEN=0.0.0.0:4317
 # The user "node", by number, so that Kubernetes can tell that it is not root.
 USER 1000:1000
 EXPOSE 4317 4318
-HEALTHCHECK --interval=5s --timeout=3s --retries=12 CMD ["wget", "-q", "-O", "/dev/null", "http://127.0.0.1:4318/healthz"]
+# Docker passes its proxy into containers, and BusyBox ignores no_proxy. "-Y off" keeps the check from using the proxy.
+HEALTHCHECK --interval=5s --timeout=3s --retries=12 CMD ["wget", "-Y", "off", "-q", "-O", "/dev/null", "http://127.0.0.1:4318/healthz"]
 ENTRYPOINT ["node", "dist/cli.mjs"]
 CMD ["serve"]
