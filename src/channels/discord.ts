@@ -1,11 +1,12 @@
-import { printable } from '../common/text.ts';
 import type { Alert } from '../model/channel.ts';
-import { withoutMentions } from './markup.ts';
+import type { HttpReply } from './http.ts';
+import { markdown } from './markup.ts';
 
 const HOST = /(^|\.)discord(app)?\.com$/;
 const PATH = /^\/api(\/v\d+)?\/webhooks\/\d+\/[^/]+\/?$/;
+/** A pasted URL names no version, which means version 6. */
+const BEFORE_VERSION_8 = /^\/api(\/v[1-7])?\/webhooks/;
 const MAX_CONTENT = 2000;
-const MAX_VALUE = 500;
 const NO_LINK_PREVIEWS = 1 << 2;
 const NO_SOUND = 1 << 12;
 
@@ -21,18 +22,16 @@ export function discordEndpoint(url: URL): URL | undefined {
   return PATH.test(endpoint.pathname) ? endpoint : undefined;
 }
 
-/** Values go in code spans, where Discord makes no link, mention or formatting out of text. */
-export function discordMessage({ title, fields, traces, silent }: Alert): object {
-  const code = (text: string): string =>
-    `\`${withoutMentions(printable(text, MAX_VALUE)).replaceAll('`', "'") || ' '}\``;
-  const lines = [
-    ...fields.map(({ label, value }) => `${label}: ${code(value)}`),
-    ...traces.map(({ id, url }) => `Trace: ${url ? `<${new URL(url).href}>` : code(id)}`),
-  ];
-  // Whole lines are left out, since a cut would leave a code span open.
-  const content = lines.reduce(
-    (text, line) => (text.length + line.length < MAX_CONTENT ? `${text}\n${line}` : text),
-    `**${title}**`,
-  );
-  return { content, allowed_mentions: { parse: [] }, flags: NO_LINK_PREVIEWS | (silent ? NO_SOUND : 0) };
+export function discordMessage(alert: Alert): object {
+  const flags = NO_LINK_PREVIEWS | (alert.silent ? NO_SOUND : 0);
+  return { content: markdown(alert, MAX_CONTENT), allowed_mentions: { parse: [] }, flags };
+}
+
+/**
+ * How long Discord asks us to wait. Before version 8 its `Retry-After` is in milliseconds. That of Cloudflare, which stands
+ * in front of it and sends no `retry_after`, is in seconds.
+ */
+export function discordWaitMs(endpoint: URL, { retryAfterMs, text }: HttpReply): number | undefined {
+  const inMilliseconds = BEFORE_VERSION_8.test(endpoint.pathname) && text.includes('"retry_after"');
+  return retryAfterMs && inMilliseconds ? retryAfterMs / 1000 : retryAfterMs;
 }

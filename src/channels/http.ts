@@ -33,7 +33,7 @@ export async function postJson(url: URL, json: object, signal: AbortSignal): Pro
       },
       body: JSON.stringify(json),
     });
-    const seconds = parseRetryAfter(headers['retry-after'] ?? '');
+    const seconds = parseRetryAfter(String(headers['retry-after']));
     return { status, retryAfterMs: seconds ? seconds * 1000 : undefined, text: String(body), cut };
   } finally {
     signal.removeEventListener('abort', abort);
@@ -57,8 +57,8 @@ function putPathBack(socket: Socket, path: string): void {
 
 /** The seconds to wait, from a header that holds seconds or a date. */
 export function parseRetryAfter(header: string): number | undefined {
-  const seconds = /^\d{1,9}$/.test(header) ? Number(header) : Math.ceil((Date.parse(header) - Date.now()) / 1000);
-  return Number.isNaN(seconds) ? undefined : Math.max(seconds, 0);
+  const seconds = /^\d{1,9}(\.\d+)?$/.test(header) ? Number(header) : (Date.parse(header) - Date.now()) / 1000;
+  return Number.isNaN(seconds) ? undefined : Math.max(Math.ceil(seconds), 0);
 }
 
 export function isTemporary(status: number): boolean {

@@ -10,6 +10,7 @@ const CHAT_LIMIT = { messages: 3, perMs: 3000 };
 const GROUP_LIMIT = { messages: 20, perMs: 60_000 };
 /** Telegram refuses this topic's id, and posts there when given none. */
 const GENERAL_TOPIC = 1;
+const TOPIC_GONE = /thread not found|TOPIC_(DELETED|CLOSED|ID_INVALID)/i;
 const CHAT_ID = 'FALLBACK_ALERT_TELEGRAM_CHAT_ID';
 const API_URL = 'FALLBACK_ALERT_TELEGRAM_API_URL';
 
@@ -50,16 +51,24 @@ export class TelegramChannel implements ChatChannel {
     });
   }
 
-  send(alert: Alert, context: SendContext & { readonly replyTo?: MessageId }): Promise<ChatResult> {
-    return this.#write('sendMessage', alert, context, () => {
+  async send(alert: Alert, context: SendContext & { readonly replyTo?: MessageId }): Promise<ChatResult> {
+    const muted = { disable_notification: alert.silent };
+    const result = await this.#write('sendMessage', alert, context, () => {
       const { threadId } = this.#chat;
       const repliedTo = this.#numberOf(context.replyTo);
       return {
+        ...muted,
         message_thread_id: threadId === GENERAL_TOPIC ? undefined : threadId,
-        disable_notification: alert.silent,
         reply_parameters: repliedTo && { message_id: repliedTo, allow_sending_without_reply: true },
       };
     });
+    // A test is there to find such a mistake, so it fails.
+    if (result.status !== 'rejected' || !TOPIC_GONE.test(result.reason) || alert.type === 'test') return result;
+    this.#log.warnOnce(
+      `${this.name} topic`,
+      `${this.name}: Alerts go to the chat, outside the topic. ${result.reason}`,
+    );
+    return this.#write('sendMessage', alert, context, () => muted);
   }
 
   async editMessage(messageId: MessageId, alert: Alert, context: SendContext): Promise<ChatResult> {
@@ -108,7 +117,8 @@ export class TelegramChannel implements ChatChannel {
     const { retry_after: seconds, migrate_to_chat_id: migratedTo } = isRecord(parameters) ? parameters : {};
     return {
       status: reply.status,
-      ok: typeof ok === 'boolean' ? ok : undefined,
+      // Telegram has posted the message by the time it answers 200, whatever becomes of the body.
+      ok: typeof ok === 'boolean' ? ok : (reply.cut && reply.status === 200) || undefined,
       description: typeof description === 'string' ? this.#redact(description) : `HTTP ${reply.status}`,
       retryAfterMs: typeof seconds === 'number' ? seconds * 1000 : reply.retryAfterMs,
       migratedTo: typeof migratedTo === 'number' ? migratedTo : undefined,

@@ -1,26 +1,19 @@
-import { beforeEach, expect, test } from 'vitest';
-import { MINUTE, pass, startAlerter, useFakeTime } from '../support/alerts.ts';
+import { expect, test } from 'vitest';
+import { createChannels } from '../../src/channels/index.ts';
 
-beforeEach(useFakeTime);
-
-test("a user's channel is only ever asked to send, whatever other members it has", async () => {
+test("of a user's channel, only the documented members are used", () => {
   class ChatClient {
     readonly name = 'ops';
     readonly account = 'ops@example.com';
-    readonly calls: string[] = [];
-    send() {
-      this.calls.push('send');
+    readonly sent = [];
+    send(alert) {
+      this.sent.push(alert);
     }
-    editMessage() {
-      this.calls.push('edit');
-    }
+    editMessage() {}
   }
   const client = new ChatClient();
-  const { signal, lines, counts } = startAlerter({ channels: [client] });
-  for (let session = 0; session < 6; session++) {
-    signal('failover', { session: `s${session}` });
-    await pass(2 * MINUTE);
-  }
-  expect(client.calls).toEqual(['send', 'send', 'send', 'send']);
-  expect([counts.sent, lines]).toEqual([4, []]);
+  const [channel] = createChannels({ webhookUrls: [], channels: [client] });
+  channel.send('an alert');
+  expect(client.sent).toEqual(['an alert']);
+  expect(['account' in channel, 'editMessage' in channel]).toEqual([false, false]);
 });

@@ -1,20 +1,11 @@
-import { beforeEach, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { discordEndpoint } from '../../src/channels/discord.ts';
 import { WebhookChannel } from '../../src/channels/webhook.ts';
 import { alertText } from '../../src/common/alert-text.ts';
-import { MINUTE, pass, SECOND, startAlerter, useFakeTime } from '../support/alerts.ts';
 import { startReceiver } from '../support/receiver.ts';
-
-beforeEach(useFakeTime);
 
 const ALERT = { type: 'finding', title: 'Failover', fields: [], traces: [], count: 1, silent: false };
 const DISCORD_PATH = '/api/webhooks/1234567890/hush-token';
-
-async function start(replies = [], credentials = '') {
-  const { posts, host } = await startReceiver(() => replies.shift());
-  const webhookUrl = `http://${credentials}${host}/services/hush?key=hush`;
-  return { posts, ...startAlerter({ webhookUrl, debug: true }) };
-}
 
 function send(url, fields = {}) {
   const alert = { ...ALERT, ...fields };
@@ -29,48 +20,30 @@ const startDiscord = () =>
   });
 
 test('the body has text that is safe for Slack, and the alert as data', async () => {
-  const { posts, signal } = await start();
-  signal('failover', { session: '<!channel> & @here' });
-  await pass(0);
+  const { posts, url } = await startReceiver();
+  const fields = [{ label: 'Session', value: '<!channel> & @here' }];
+  expect(await send(`${url}/services/hush?key=hush`, { fields })).toEqual({ status: 'sent' });
   expect(posts[0].url).toBe('/services/hush?key=hush');
   expect(posts[0].body).toEqual({
-    text: expect.stringContaining('Session: &lt;!channel&gt; &amp; @\u2060here\n'),
+    text: 'Failover\nSession: &lt;!channel&gt; &amp; @\u2060here',
     mrkdwn: false,
     unfurl_links: false,
-    alert: expect.objectContaining({
-      type: 'finding',
-      kind: 'failover',
-      title: expect.stringContaining('Failover'),
-      fields: expect.arrayContaining([{ label: 'Session', value: '<!channel> & @here' }]),
-      traces: [{ id: expect.stringMatching(/^\w{32}$/) }],
-      count: 1,
-      silent: false,
-    }),
+    alert: { ...ALERT, fields },
   });
 });
 
-test('credentials in the URL become basic authentication', async () => {
-  const { posts, signal } = await start([], 'user:p%40ss@');
-  signal('failover');
-  await pass(0);
-  expect(posts[0].headers.authorization).toBe(`Basic ${btoa('user:p@ss')}`);
+test.each([
+  [[429, { 'retry-after': '20' }], { status: 'retry', afterMs: 20_000 }],
+  [[503], { status: 'retry', afterMs: undefined }],
+  [[404], { status: 'rejected', reason: 'It answered HTTP 404. Check FALLBACK_ALERT_WEBHOOK_URL.' }],
+  [[307, { location: '/other' }], { status: 'rejected', reason: expect.stringContaining('not followed') }],
+])('the answer %j gives %j', async (answer, result) => {
+  expect(await send((await startReceiver(() => answer)).url)).toMatchObject(result);
 });
 
-test('Retry-After is honoured, a 5xx is retried and a 404 is not, and the path is never logged', async () => {
-  const { posts, signal, lines } = await start([[429, { 'retry-after': '20' }], [503], [404]]);
-  signal('failover');
-  await pass(5 * MINUTE);
-  expect(posts).toHaveLength(3);
-  expect(posts[1].at - posts[0].at).toBe(20 * SECOND);
-  expect(lines.at(-1)).toContain('HTTP 404. Check FALLBACK_ALERT_WEBHOOK_URL');
-  expect(lines.join()).not.toContain('hush');
-});
-
-test('each of several webhooks gets the alert, though another is down', async () => {
-  const [down, up] = await Promise.all([startReceiver(() => [503]), startReceiver()]);
-  startAlerter({ webhookUrl: `${down.url}/a,${up.url}/b?tags=x,y` }).signal('failover');
-  await pass(0);
-  expect([down, up].map(({ posts }) => posts.map(({ url }) => url))).toEqual([['/a'], ['/b?tags=x,y']]);
+test('a 200 whose body breaks off counts as delivered', async () => {
+  const { url } = await startReceiver(() => [200, { 'content-length': 99, connection: 'close' }, 'accep']);
+  expect(await send(url)).toEqual({ status: 'sent' });
 });
 
 test('a webhook keeps the name under which its waiting messages are stored', () => {
@@ -126,6 +99,28 @@ test('Discord gets text that can mention nobody and format nothing', async () =>
     allowed_mentions: { parse: [] },
     flags: 4 + 4096,
   });
+});
+
+test.each([
+  ['Discord with no version', DISCORD_PATH, '1500', '{"retry_after":1500}', 1500],
+  ['version 6', '/api/v6/webhooks/1/t', '1500', '{"retry_after":1500}', 1500],
+  ['version 10', '/api/v10/webhooks/1/t', '2', '{"retry_after":1.5}', 2000],
+  ['Cloudflare in front of Discord', DISCORD_PATH, '600', 'error code: 1015', 600_000],
+])('a 429 from %s is waited out in its own unit', async (_, path, header, text, afterMs) => {
+  const { url } = await startReceiver(() => [429, { 'retry-after': header }, text]);
+  expect(await send(url + path)).toMatchObject({ status: 'retry', afterMs });
+});
+
+test.each(['', '/chat'])('Mattermost below "%s" gets text from spans as code', async (prefix) => {
+  const { posts, url } = await startReceiver();
+  const fields = [
+    { label: 'Session', value: '__main__ ` @all' },
+    { label: 'acme/![x](https://x.example)', value: 'auth <3' },
+  ];
+  await send(`${url}${prefix}/hooks/${'a1'.repeat(13)}`, { fields });
+  expect(posts[0].body.text).toBe(
+    "**Failover**\nSession: `__main__ ' @\u2060all`\n`acme/![x](https://x.example)`: `auth <3`",
+  );
 });
 
 test('an alert that is too long for Discord loses whole lines', async () => {

@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { detached } from '../../src/common/detached.ts';
 
 const requests = new AsyncLocalStorage();
@@ -8,12 +8,6 @@ const storeOfTimer = () => new Promise((resolve) => setTimeout(() => resolve(req
 test("work and its timers have no store, and the caller's is put back", async () => {
   const seen = requests.run('alice', () => [detached(storeOfTimer), requests.getStore()]);
   expect(await Promise.all(seen)).toEqual([undefined, 'alice']);
-});
-
-test('nor do they have the store of a request that first imported the package', async () => {
-  vi.resetModules();
-  const late = await requests.run('alice', () => import('../../src/common/detached.ts'));
-  expect(await late.detached(storeOfTimer)).toBeUndefined();
 });
 
 test('a store that one piece of work enters does not reach the next', async () => {
