@@ -9,6 +9,8 @@ const REDACTED = '/redacted';
 export interface HttpReply {
   readonly status: number;
   readonly retryAfterMs?: number;
+  /** The server's time, from its `Date` header. */
+  readonly dateMs?: number;
   readonly text: string;
   /** Only the start of the body came. */
   readonly cut: boolean;
@@ -34,7 +36,8 @@ export async function postJson(url: URL, json: object, signal: AbortSignal): Pro
       body: JSON.stringify(json),
     });
     const seconds = parseRetryAfter(String(headers['retry-after']));
-    return { status, retryAfterMs: seconds ? seconds * 1000 : undefined, text: String(body), cut };
+    const dateMs = Date.parse(String(headers.date)) || undefined;
+    return { status, retryAfterMs: seconds ? seconds * 1000 : undefined, dateMs, text: String(body), cut };
   } finally {
     signal.removeEventListener('abort', abort);
     client.destroy();

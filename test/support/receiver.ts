@@ -10,6 +10,8 @@ export async function startReceiver(answer = () => undefined) {
     const post = { url: request.url, headers: request.headers, body: await json(request), at: Date.now() };
     posts.push(post);
     const [status, headers, text] = (await answer(post)) || [200];
+    // Node's own Date header does not follow fake time.
+    response.sendDate = false;
     response.writeHead(status, headers).end(text);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');

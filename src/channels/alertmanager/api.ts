@@ -7,6 +7,8 @@ import type { PostableAlert } from './alerts.ts';
 const TIMEOUT_SECONDS = 8;
 /** Keeps a request well under the 1 MB that proxies often allow. */
 const MAX_ALERTS_PER_POST = 200;
+/** A `Date` header has whole seconds and takes time to arrive, so a smaller change in the offset tells nothing. */
+const CLOCK_STEP_MS = 2_000;
 const SETTING = 'FALLBACK_ALERT_ALERTMANAGER_URL';
 
 /** One Alertmanager's v2 API. */
@@ -15,6 +17,11 @@ export class AlertmanagerApi {
   readonly name: string;
   readonly #base: URL;
   readonly #endpoint: URL;
+  /**
+   * Alertmanager's clock minus ours. It goes by its own to tell whether an alert has ended, so times are posted on that.
+   * This errs low, so that what is past for us is past for it.
+   */
+  #offsetMs = 0;
 
   constructor(url: string) {
     this.#base = new URL(url);
@@ -33,7 +40,10 @@ export class AlertmanagerApi {
     try {
       for (let start = 0; start < alerts.length && result.status !== 'retry'; start += MAX_ALERTS_PER_POST) {
         const batch = alerts.slice(start, start + MAX_ALERTS_PER_POST);
-        result = this.#refusal(await untraced(() => postJson(this.#endpoint, batch, signal))) ?? result;
+        const usedMs = this.#offsetMs;
+        let refusal = await this.#post(batch, signal);
+        if (Math.abs(this.#offsetMs - usedMs) > CLOCK_STEP_MS) refusal = await this.#post(batch, signal);
+        result = refusal ?? result;
       }
       return result;
     } catch (error) {
@@ -42,6 +52,16 @@ export class AlertmanagerApi {
     } finally {
       clearTimeout(timer);
     }
+  }
+
+  /** Resolves to the refusal, if there is one. */
+  async #post(alerts: readonly PostableAlert[], signal: AbortSignal): Promise<SendResult | undefined> {
+    const moved = (time: string): string => new Date(Date.parse(time) + this.#offsetMs).toISOString();
+    const body = alerts.map((alert) => ({ ...alert, startsAt: moved(alert.startsAt), endsAt: moved(alert.endsAt) }));
+    const reply = await untraced(() => postJson(this.#endpoint, body, signal));
+    const refusal = this.#refusal(reply);
+    if (!refusal && reply.dateMs) this.#offsetMs = reply.dateMs - Date.now();
+    return refusal;
   }
 
   #refusal(reply: HttpReply): SendResult | undefined {
