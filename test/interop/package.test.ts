@@ -66,6 +66,12 @@ test("the tarball has the Hermes plugin, without its tests or Python's caches", 
   expect(files.filter((path) => /integrations.*(test|_cache|\.pyc$)/.test(path))).toEqual([]);
 });
 
+test.each(['4', '5'])('an app that has redis %s can install it, and keeps its own', async (major) => {
+  const folder = await install(`redis@${major}`, tarball);
+  const script = "require('otel-fallback-alert'); console.log(require('redis/package.json').version)";
+  expect((await run(folder, [process.execPath, '--eval', script])).stdout).toMatch(new RegExp(`^${major}\\.`));
+});
+
 describe.each([
   ['the tarball', () => tarball],
   ['a git URL', () => `git+file://${ROOT}`],
@@ -75,8 +81,8 @@ describe.each([
     folder = await install(source(), ...README_PACKAGES, '@types/node@20');
   });
 
-  test("it loads with import and with require, and neither loads the stage's packages, Redis or the prices", async () => {
-    const report = `console.log(typeof FallbackAlertProcessor, Object.keys(require.cache).some((path) => /undici|redis|protobuf|genai-prices/.test(path)))`;
+  test('it loads with import and with require, and neither loads undici, SOCKS, Redis or the prices', async () => {
+    const report = `console.log(typeof FallbackAlertProcessor, Object.keys(require.cache).some((path) => /undici|socks|redis|protobuf|genai-prices/.test(path)))`;
     const required = `const { FallbackAlertProcessor } = require('otel-fallback-alert'); ${report}`;
     const imported = `import('otel-fallback-alert').then(({ FallbackAlertProcessor }) => ${report})`;
     for (const script of [required, imported]) {

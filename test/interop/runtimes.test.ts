@@ -21,6 +21,7 @@ const RUNTIMES = [
   { ...NODE, name: 'this Node', program: async () => process.execPath },
   { ...NODE, name: 'Node 22', program: () => tool('node', '22.23.3') },
   { ...NODE, name: 'Node 24', program: () => tool('node', '24.21.0') },
+  { ...NODE, name: 'Node 26', program: () => tool('node', '26.15.1') },
   {
     ...NODE,
     name: 'Bun',
@@ -41,7 +42,7 @@ let tarball;
 let app;
 beforeAll(async () => {
   tarball = await pack(scratch);
-  app = await installApp(scratch, [tarball, ...README_PACKAGES]);
+  app = await installApp(scratch, [tarball, ...README_PACKAGES, '@opentelemetry/instrumentation-undici']);
   cpSync(join(import.meta.dirname, 'runtimes'), app, { recursive: true });
   cpSync(example('.'), app, { recursive: true });
   const required = `import { createRequire } from 'node:module';
@@ -126,11 +127,12 @@ describe.each(RUNTIMES)('on $name', ({ name, program, args, preload, gc }) => {
     ['through an HTTP proxy', startProxy, 1],
     ['through a SOCKS proxy', () => startSocks().then(({ asked, host }) => ({ asked, url: `socks5://${host}` })), 1],
   ])('an alert reaches an https server %s', async (_, start, tunnels) => {
-    const { cert, key, certFile } = makeCertificate('Bot API');
+    const { cert, key, certFile } = makeCertificate('Bot API', 'bot-api.test');
     const host = await listen(createServer({ cert, key }, (socket) => pipeTo(telegram.url, socket)));
     const { asked, url = '' } = await start();
     const ended = await runApp(after('node-sdk.mjs'), {
-      FALLBACK_ALERT_TELEGRAM_API_URL: `https://${host}`,
+      // Loopback is never proxied. Only the proxy sees the other name, and it connects to loopback.
+      FALLBACK_ALERT_TELEGRAM_API_URL: `https://${tunnels ? host.replace('127.0.0.1', 'bot-api.test') : host}`,
       NODE_EXTRA_CA_CERTS: certFile,
       https_proxy: url,
       http_proxy: '',
@@ -141,7 +143,15 @@ describe.each(RUNTIMES)('on $name', ({ name, program, args, preload, gc }) => {
     expect(asked).toHaveLength(tunnels * telegram.requests.length);
   });
 
-  test.each(['import', 'require'])("no request's store is used or kept, after an %s inside one", async (LOAD) => {
+  test("with no context manager, the bot token reaches no span, and the app's fetch is left alone", async () => {
+    const { end, stdout, stderr } = await runApp([...runtime, 'watched.mjs']);
+    expect([end, stderr, chat()]).toEqual([0, '', expect.stringContaining('claude-sonnet-4-5')]);
+    expect(JSON.parse(stdout).paths).toEqual(['/redacted']);
+    expect(stdout).not.toContain(telegram.token.split(':')[1]);
+    if (name.includes('Node')) expect(JSON.parse(stdout).fetchUsesOurs).toBe(false);
+  });
+
+  test.each(['import', 'require'])("no request's store is used or kept, after an %s at the start", async (LOAD) => {
     const { stdout, stderr } = await runApp([...runtime, gc, 'context.mjs'], {
       LOAD,
       FALLBACK_ALERT_TELEGRAM_BOT_TOKEN: undefined,
@@ -151,6 +161,15 @@ describe.each(RUNTIMES)('on $name', ({ name, program, args, preload, gc }) => {
     expect(stderr).toBe('');
     expect(JSON.parse(stdout)).toEqual({ sentIn: ['none', 'none'], kept: [] });
   });
+});
+
+test.each(['10', '11'])('under Sentry %s, the bot token reaches no span and no breadcrumb', async (version) => {
+  const folder = await installApp(scratch, [tarball, '@opentelemetry/sdk-trace', `@sentry/node@${version}`]);
+  cpSync(join(import.meta.dirname, 'runtimes'), folder, { recursive: true });
+  const { end, stdout, stderr } = await runApp([process.execPath, 'sentry.mjs'], {}, folder);
+  expect([end, stderr, chat()]).toEqual([0, '', expect.stringContaining('claude-sonnet-4-5')]);
+  expect(stdout).toContain('/the-apps-own');
+  expect(stdout).not.toContain(telegram.token.split(':')[1]);
 });
 
 describe('bundled by esbuild', () => {

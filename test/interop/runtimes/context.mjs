@@ -28,10 +28,7 @@ const loaders = {
   import: () => import('otel-fallback-alert'),
   require: () => createRequire(import.meta.url)('otel-fallback-alert'),
 };
-const { FallbackAlertProcessor } = await request('loader', loaders[process.env.LOAD]);
-// The runtime's own module cache may keep that one.
-stores.length = 0;
-if (globalThis.Bun) await collectGarbage();
+const { FallbackAlertProcessor } = await loaders[process.env.LOAD]();
 
 const channels = [{ name: 'mine', send: () => void sentIn.push(requests.getStore()?.user ?? 'none') }];
 const provider = new TracerProvider({ spanProcessors: [new FallbackAlertProcessor({ channels })] });
