@@ -1,5 +1,6 @@
 # OpenTelemetry Collector, contrib distribution: apps -> Collector -> several replicas of fallback-alert serve.
-# Each replica must see whole traces, so the Collector picks one by trace id.
+# A replica judges whole traces best, so the Collector picks one by trace id. Older releases call the exporter
+# `loadbalancing`. While a replica is listed but does not answer, the whole queue waits for it.
 
 receivers:
   otlp:

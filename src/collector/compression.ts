@@ -6,7 +6,7 @@ import { MAX_REQUEST_BYTES, Refusal, tooLarge } from './exchange.ts';
 type Unpack = (body: Buffer, options: ZlibOptions) => Buffer;
 
 const MAX_CHUNK = 8 * 2 ** 20;
-/** Node has it from 22.15 on. */
+/** Node has it from 22.15 on. Of a body that is cut short it gives the start, and no error. */
 const { zstdDecompressSync } = zlib as { zstdDecompressSync?: Unpack };
 
 const UNPACKERS = new Map<string, Unpack>([

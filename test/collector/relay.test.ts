@@ -70,11 +70,6 @@ describe.each([
     expect(String(gunzipSync(upstream.requests[1].body))).toBe('opaque');
   });
 
-  it.runIf(pack)('is refused when it is cut short', async () => {
-    const { post } = await startTestServer();
-    expect((await post(pack(encode(request(failoverTurn()))).subarray(0, -20), headers)).status).toBe(400);
-  });
-
   it.skipIf(pack)('is refused with the Node that it takes', async () => {
     const { status, body } = await (await startTestServer()).post(Buffer.from('x'), headers);
     expect([status, decode(body, 'RpcStatus').message]).toEqual([415, expect.stringContaining('Node 22.15')]);

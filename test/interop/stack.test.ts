@@ -201,6 +201,11 @@ describe('the stack', () => {
     expect(dockerfile).toContain(`chown ${/^USER (\d+:\d+)$/m.exec(dockerfile)[1]} ${folder}\n`);
   });
 
+  it('has health checks, in Docker, that no proxy can take over', () => {
+    const checks = readFileSync('docker-compose.yml', 'utf8').match(/^ +test: .*/gm);
+    expect(checks).toEqual(Array(2).fill(expect.stringContaining('wget, -Y, "off",')));
+  });
+
   it('loses no acknowledged span when the upstream, and then the stage, restart under load', async () => {
     const upstream = await forThisTest(startUpstream());
     const stage = await forThisTest(startServe(['--forward', upstream.url]));
