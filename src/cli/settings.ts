@@ -4,6 +4,7 @@ import { messageOf } from '../common/text.ts';
 import type { FallbackAlertOptions } from '../config/options.ts';
 import { type Config, resolveConfig } from '../config/resolve.ts';
 import type { Environment } from '../config/source.ts';
+import type { Program } from '../config/state-folder.ts';
 import type { Dialect } from '../model/dialect.ts';
 
 /** A mistake in how the command was called. It exits with 2. */
@@ -39,6 +40,7 @@ export async function configFromFlags(
   values: FlagValues,
   options: FallbackAlertOptions = {},
   env: Environment = process.env,
+  program?: Program,
 ): Promise<Config> {
   const items = (given?: string[]): string[] | undefined => given?.flatMap((text) => text.split(','));
   return resolveConfig(
@@ -54,6 +56,7 @@ export async function configFromFlags(
       ...options,
     },
     env,
+    program,
   );
 }
 

@@ -64,8 +64,12 @@ export interface FallbackAlertOptions {
   /** Readers for your own instrumentation, tried before the built-in ones. */
   dialects?: readonly Dialect[];
 
-  /** A folder that carries primaries, incidents and waiting alerts over a restart. Default: `FALLBACK_ALERT_STATE_DIR`. */
-  stateDir?: string;
+  /**
+   * The folder that carries primaries, incidents and waiting alerts over a restart, or `false` for none. Default:
+   * `FALLBACK_ALERT_STATE_DIR`, then one for this program under `XDG_STATE_HOME` or the platform's like, if there is
+   * Telegram, a webhook or Alertmanager to send to.
+   */
+  stateDir?: string | false;
   /** Redis or Valkey, so that replicas act as one. Needs the `redis` package. Default: `FALLBACK_ALERT_REDIS_URL`. */
   redisUrl?: string;
   /** Starts every Redis key. Default: `FALLBACK_ALERT_REDIS_PREFIX`, then `fallback-alert`. */

@@ -7,6 +7,7 @@ import { createLog } from './log.ts';
 import type { FallbackAlertOptions } from './options.ts';
 import { readExpectedRoutes, readPrimaries } from './routes.ts';
 import { type Environment, SettingSource } from './source.ts';
+import { type Program, readStateFolder } from './state-folder.ts';
 import { readTelegram } from './telegram.ts';
 import { readUrls, WEB } from './urls.ts';
 import { unknownVariables } from './variables.ts';
@@ -43,14 +44,21 @@ export const OFFLINE = {
   onFinding: undefined,
 } as const satisfies Partial<Config>;
 
-export function resolveConfig(options: FallbackAlertOptions = {}, env: Environment = process.env): Config {
+export function resolveConfig(
+  options: FallbackAlertOptions = {},
+  env: Environment = process.env,
+  program: Program = { kind: 'app' },
+): Config {
   const source = new SettingSource(env);
   const redisUrl = source.url('REDIS_URL', source.secret('REDIS_URL', options.redisUrl), ['redis', 'rediss']);
   const prefix = source.text('REDIS_PREFIX', options.redisPrefix) ?? REDIS_PREFIX;
-  return {
+  const destinations = {
     telegram: readTelegram(source, options.telegram ?? undefined),
     webhookUrls: readUrls(source, 'WEBHOOK_URL', options.webhookUrl),
     alertmanagerUrls: readUrls(source, 'ALERTMANAGER_URL', options.alertmanagerUrl),
+  };
+  return {
+    ...destinations,
     channels: readPlugins(source, 'channels', options.channels, 'send'),
     throttleMs: source.number('THROTTLE_SECONDS', options.throttleSeconds, THROTTLE_SECONDS) * 1000,
     alertOn: readKinds(source, options.alertOn),
@@ -65,7 +73,7 @@ export function resolveConfig(options: FallbackAlertOptions = {}, env: Environme
     dialects: readPlugins(source, 'dialects', options.dialects, 'read'),
 
     redis: redisUrl === undefined ? undefined : { url: redisUrl, prefix },
-    stateDir: source.text('STATE_DIR', options.stateDir),
+    ...readStateFolder(source.text('STATE_DIR', options.stateDir), program, destinations),
     maxSessions: Math.floor(source.number('MAX_SESSIONS', options.maxSessions, MAX_SESSIONS)),
     flushTimeoutMs: source.number('FLUSH_TIMEOUT_MS', options.flushTimeoutMs, FLUSH_TIMEOUT_MS),
 

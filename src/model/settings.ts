@@ -46,6 +46,10 @@ export interface StateSettings {
   readonly redis?: RedisSettings;
   /** The path of a folder that carries state over a restart. */
   readonly stateDir?: string;
+  /** The program that keeps its state there, in words that its user knows. */
+  readonly program: string;
+  /** Nobody asked for the folder, so it is no fault if it cannot be written. */
+  readonly stateDirIsOptional: boolean;
 }
 
 export type AlertResult = 'sent' | 'throttled' | 'grouped' | 'failed' | 'dropped';

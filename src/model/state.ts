@@ -21,10 +21,20 @@ export interface TableSpec<T extends object> {
   evicted?(key: string, record: T): void;
   /**
    * For records that hold work still to do. Folds what a replica gathered on its own, while the shared state was out of
-   * reach, into the shared record. `base` is the shared record as this replica last saw it.
+   * reach, into the shared record. `base` is the shared record as this replica last saw it. A process that takes over
+   * another's folder folds its own records into the other's, with a new record for `base`.
    */
   merge?(shared: T, local: T, base: T): void;
 }
+
+/** A record, and when it is forgotten unless somebody updates it. */
+export interface StoredRecord<T = object> {
+  readonly record: T;
+  readonly expiresAtMs: number;
+}
+
+/** By table and key. Within a table, the record that was written last comes last. */
+export type StoredTables = Map<string, Map<string, StoredRecord>>;
 
 export interface Table<T extends object> {
   /** Records held in this process. */
@@ -33,7 +43,8 @@ export interface Table<T extends object> {
    * Changes one record atomically, and never waits or fails. Updates of one key apply in the order given.
    *
    * `change` edits the record in place. It may run more than once, on fresh copies, so it must do nothing else.
-   * `done` runs once with the result that took effect: before `update` returns in memory, later when shared.
+   * `done` runs once with the result that took effect: before `update` returns in memory, and later when shared or
+   * while a folder is being read.
    */
   update<R>(key: string, change: (record: T) => R, done: (result: R) => void): void;
   /** Lets go of a record, when the state is this process's alone. A shared one is left to expire. */

@@ -1,4 +1,4 @@
-import { close, fdatasync, fstatSync, ftruncateSync, openSync, writeFileSync } from 'node:fs';
+import { close, fdatasync, fstatSync, ftruncateSync, openSync, rmSync, writeFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 
 /**
@@ -6,6 +6,7 @@ import { promisify } from 'node:util';
  * process. Waiting for the disk, which only a power cut calls for, happens off the event loop.
  */
 export class AppendFile {
+  readonly #path: string;
   readonly #fd: number;
   #bytes: number;
   #flushedBytes: number;
@@ -13,6 +14,7 @@ export class AppendFile {
   #nextFlush: Promise<void> | undefined;
 
   constructor(path: string) {
+    this.#path = path;
     this.#fd = openSync(path, 'a', 0o600);
     this.#bytes = fstatSync(this.#fd).size;
     this.#flushedBytes = this.#bytes;
@@ -51,5 +53,15 @@ export class AppendFile {
   async close(): Promise<void> {
     await (this.#nextFlush ?? this.#flushed).catch(() => {});
     await promisify(close)(this.#fd).catch(() => {});
+  }
+
+  /** Never rejects. */
+  remove(): Promise<void> {
+    try {
+      rmSync(this.#path, { force: true });
+    } catch {
+      // Whoever next wants the path removes it.
+    }
+    return this.close();
   }
 }

@@ -1,89 +1,157 @@
-import {
-  close,
-  closeSync,
-  fstatSync,
-  openSync,
-  readFileSync,
-  readlinkSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
+import * as fs from 'node:fs';
 import { stat, utimes } from 'node:fs/promises';
 import { hostname } from 'node:os';
+import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { detached } from '../common/detached.ts';
 import { isRecord, parseJson } from '../common/text.ts';
 
 const HEARTBEAT_MS = 1000;
-const SILENT_MS = 4000;
-const LOOK_MS = 50;
+/** A holder that has not touched its lock for this long, and cannot be looked up, has ended. */
+export const SILENT_MS = 4000;
+export const LOOK_MS = 250;
 
-/** What a lock file says of the process that made it. */
-interface Holder {
-  readonly pid: number;
-  /** Where that pid means that process: on Linux one boot and one pid namespace, and elsewhere one host name. */
-  readonly place: string;
-  /** Tells the process from a later one with the same pid. */
-  readonly started: string;
+/** `unsure` is a lock from another container or host that was touched lately: its holder runs, or has just been killed. */
+export interface Holder {
+  readonly status: 'none' | 'running' | 'unsure';
+  readonly pid?: number;
 }
 
+/** The locks of this thread, each with what to do before it goes at exit. */
+const locks = new Map<FolderLock, (() => void) | undefined>();
+
 /**
- * A file that says which process has a folder. Node cannot ask the kernel for a lock, so the file outlives a process that
- * is killed, and the next one has to tell that. It looks the holder up where it can. A holder in another container cannot
- * be looked up, so each also touches the file every second.
+ * A file that says who has a folder. Node cannot ask the kernel for a lock, so the file outlives a holder that is killed,
+ * and the next one has to tell that. A holder keeps the file open, which shows to its neighbours and ends with its process
+ * or thread. For those who cannot see that, it also touches the file every second.
  */
 export class FolderLock {
   readonly #path: string;
-  /** Kept open, so that no other file can get this one's inode number. */
   readonly #fd: number;
   readonly #inode: bigint;
   readonly #heartbeat: NodeJS.Timeout;
-  #held = true;
   #beating = false;
 
-  /** Throws if a live process has the lock, or the file cannot be made. `onLost` is told if the file is taken away. */
-  constructor(path: string, onLost: () => void) {
-    this.#path = path;
-    this.#fd = take(path);
-    this.#inode = fstatSync(this.#fd, { bigint: true }).ino;
-    this.#heartbeat = detached(() => setInterval(() => void this.#beat(onLost), HEARTBEAT_MS).unref());
+  /** Gives `undefined` if the lock is another's. Makes its folder if need be, and throws if that cannot be written. */
+  static take(path: string, beforeExit?: () => void): FolderLock | undefined {
+    makeFolder(dirname(path));
+    const found = stampOf(path);
+    if (holderOf(path).status !== 'none') return undefined;
+    if (found !== undefined && stampOf(path) === found) fs.rmSync(path, { force: true });
+    try {
+      return new FolderLock(path, beforeExit);
+    } catch (error) {
+      if (codeOf(error) === 'EEXIST') return undefined;
+      throw error;
+    }
   }
 
+  private constructor(path: string, beforeExit?: () => void) {
+    const fd = fs.openSync(path, 'wx', 0o600);
+    this.#path = path;
+    this.#fd = fd;
+    this.#inode = fs.fstatSync(fd, { bigint: true }).ino;
+    // On a full disk the file stays empty, and the heartbeat alone has to do.
+    attempt(() =>
+      fs.writeFileSync(fd, `${JSON.stringify({ pid: process.pid, fd, place: procPlace() ?? hostname() })}\n`),
+    );
+    this.#heartbeat = detached(() => setInterval(() => void this.#beat(), HEARTBEAT_MS).unref());
+    if (locks.size === 0) process.on('exit', FolderLock.#onExit);
+    locks.set(this, beforeExit);
+  }
+
+  /** False once it is released, or the file was taken away. Nothing may be written then. */
   get held(): boolean {
-    return this.#held;
+    return locks.has(this);
   }
 
   release(): void {
-    if (!this.#held) return;
-    this.#held = false;
+    if (!locks.delete(this)) return;
+    if (locks.size === 0) process.off('exit', FolderLock.#onExit);
     clearInterval(this.#heartbeat);
-    this.leave();
-    close(this.#fd, () => {});
+    this.#remove();
+    fs.close(this.#fd, () => {});
   }
 
-  /** Removes the file, for a process that is exiting. It still counts as held, as later exit listeners may save too. */
-  leave(): void {
-    try {
-      if (inodeOf(this.#path) === this.#inode) rmSync(this.#path);
-    } catch {
-      // The next process takes over a lock that is left behind.
-    }
+  /** The locks still count as held afterwards, as later exit listeners may save too. */
+  static #onExit(): void {
+    for (const beforeExit of locks.values()) beforeExit?.();
+    for (const lock of locks.keys()) lock.#remove();
   }
 
-  async #beat(onLost: () => void): Promise<void> {
+  #remove(): void {
+    attempt(() => fs.statSync(this.#path, { bigint: true }).ino === this.#inode && fs.rmSync(this.#path));
+  }
+
+  async #beat(): Promise<void> {
     if (this.#beating) return;
     this.#beating = true;
-    let lost: boolean;
     try {
-      lost = (await stat(this.#path, { bigint: true })).ino !== this.#inode;
-      if (!lost) await utimes(this.#path, new Date(), new Date());
+      if ((await stat(this.#path, { bigint: true })).ino !== this.#inode) this.release();
+      else await utimes(this.#path, new Date(), new Date());
     } catch (error) {
-      lost = codeOf(error) === 'ENOENT';
+      if (codeOf(error) === 'ENOENT') this.release();
     }
     this.#beating = false;
-    if (!lost || !this.#held) return;
-    this.release();
-    onLost();
+  }
+}
+
+/** Takes the lock as soon as it is free. The wait does not keep the process alive. */
+export async function waitForLock(path: string, signal: AbortSignal): Promise<FolderLock> {
+  for (;;) {
+    const lock = FolderLock.take(path);
+    if (lock) return lock;
+    await sleep(LOOK_MS, undefined, { signal, ref: false });
+  }
+}
+
+/** Changes nothing. */
+export function holderOf(path: string): Holder {
+  const file = fs.statSync(path, { bigint: true, throwIfNoEntry: false });
+  if (!file) return { status: 'none' };
+  const isTouched = Math.abs(Date.now() - Number(file.mtimeMs)) < SILENT_MS;
+  const said = parseJson(attempt(() => fs.readFileSync(path, 'utf8')));
+  const { pid, fd, place } = isRecord(said) ? said : {};
+  const proc = procPlace();
+  if (typeof pid !== 'number' || pid <= 0 || typeof fd !== 'number' || place !== (proc ?? hostname()))
+    return { status: isTouched ? 'unsure' : 'none' };
+
+  const isHere = pid === process.pid;
+  try {
+    // Signal 0 sends nothing. It only asks whether the process exists.
+    if (!isHere && !proc) return process.kill(pid, 0) && isTouched ? { status: 'running', pid } : { status: 'none' };
+    const open = isHere ? fs.fstatSync(fd, { bigint: true }) : fs.statSync(`/proc/${pid}/fd/${fd}`, { bigint: true });
+    return open.ino === file.ino ? { status: 'running', pid } : { status: 'none' };
+  } catch (error) {
+    // A process of another user, or one that has given up privileges, may not be looked into.
+    const isHidden = codeOf(error) === 'EACCES' || codeOf(error) === 'EPERM';
+    return isHidden && isTouched ? { status: 'running', pid } : { status: 'none' };
+  }
+}
+
+/** On Linux, the boot and the pid namespace, in which a pid means one process and /proc describes it. */
+function procPlace(): string | undefined {
+  return attempt(() => {
+    if (fs.readlinkSync('/proc/self') !== String(process.pid)) return undefined;
+    const boot = fs.readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
+    return `${boot} ${fs.readlinkSync('/proc/self/ns/pid')}`;
+  });
+}
+
+/** Tells a file from a later one at its path, which may get the same inode. */
+function stampOf(path: string): string | undefined {
+  const file = fs.statSync(path, { bigint: true, throwIfNoEntry: false });
+  return file && `${file.ino} ${file.mtimeNs}`;
+}
+
+/** Node's `recursive` option never returns where a folder exists and cannot have children, as in /proc. */
+function makeFolder(path: string): void {
+  if (dirname(path) === path || fs.existsSync(path)) return;
+  makeFolder(dirname(path));
+  try {
+    fs.mkdirSync(path, 0o700);
+  } catch (error) {
+    if (codeOf(error) !== 'EEXIST') throw error;
   }
 }
 
@@ -91,90 +159,9 @@ function codeOf(error: unknown): unknown {
   return isRecord(error) ? error.code : undefined;
 }
 
-function take(path: string): number {
-  const self = identify();
-  const found = inodeOf(path);
-  if (found !== undefined) {
-    const holder = readHolder(path);
-    if ((holder && isRunning(holder, self)) ?? isTouched(path))
-      throw new Error(`it is in use by ${holder ? `process ${holder.pid}` : 'another process'}`);
-    if (inodeOf(path) === found) rmSync(path, { force: true });
-  }
-  let fd: number | undefined;
+function attempt<T>(work: () => T): T | undefined {
   try {
-    fd = openSync(path, 'wx', 0o600);
-    writeFileSync(fd, `${JSON.stringify(self)}\n`);
-    return fd;
-  } catch (error) {
-    if (fd !== undefined) {
-      closeSync(fd);
-      rmSync(path, { force: true });
-    }
-    throw codeOf(error) === 'EEXIST' ? new Error('it is in use by another process') : error;
-  }
-}
-
-function inodeOf(path: string): bigint | undefined {
-  return statSync(path, { bigint: true, throwIfNoEntry: false })?.ino;
-}
-
-function readHolder(path: string): Holder | undefined {
-  const holder = parseJson(orUndefined(() => readFileSync(path, 'utf8')));
-  if (!isRecord(holder)) return undefined;
-  const { pid, place, started } = holder;
-  const isWhole = typeof pid === 'number' && pid > 0 && typeof place === 'string' && typeof started === 'string';
-  return isWhole ? { pid, place, started } : undefined;
-}
-
-function identify(): Holder {
-  const { pid } = process;
-  const place = orUndefined(
-    () => `${readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()} ${readlinkSync('/proc/self/ns/pid')}`,
-  );
-  return { pid, place: place ?? hostname(), started: startOf(pid) ?? String(performance.timeOrigin) };
-}
-
-/** `undefined` when there is no telling. */
-function isRunning(holder: Holder, self: Holder): boolean | undefined {
-  if (holder.place !== self.place) return undefined;
-  if (holder.pid === self.pid && holder.started === self.started) return true;
-  try {
-    // Signal 0 sends nothing. It only asks whether the process exists.
-    process.kill(holder.pid, 0);
-  } catch (error) {
-    if (codeOf(error) === 'ESRCH') return false;
-  }
-  const started = startOf(holder.pid);
-  return started === undefined ? undefined : started === holder.started;
-}
-
-/** When a process started, in the kernel's ticks since the boot. Only Linux tells. */
-function startOf(pid: number): string | undefined {
-  return orUndefined(() => {
-    // A /proc that was mounted in another pid namespace describes other processes.
-    if (readlinkSync('/proc/self') !== String(process.pid)) return undefined;
-    const line = readFileSync(`/proc/${pid}/stat`, 'utf8');
-    const [state, ...fields] = line.slice(line.lastIndexOf(')') + 2).split(' ');
-    return state === 'Z' ? 'ended' : fields[18];
-  });
-}
-
-/** Waits for the holder's next heartbeat, or until the last is too old. It blocks, as the first span needs the records. */
-function isTouched(path: string): boolean {
-  const touchedAt = (): number | undefined => statSync(path, { throwIfNoEntry: false })?.mtimeMs;
-  const first = touchedAt();
-  const sleeper = new Int32Array(new SharedArrayBuffer(4));
-  for (let silentMs = Math.max(0, Date.now() - (first ?? 0)); silentMs < SILENT_MS; silentMs += LOOK_MS) {
-    Atomics.wait(sleeper, 0, 0, LOOK_MS);
-    const latest = touchedAt();
-    if (latest !== first) return latest !== undefined;
-  }
-  return false;
-}
-
-function orUndefined<T>(read: () => T): T | undefined {
-  try {
-    return read();
+    return work();
   } catch {
     return undefined;
   }

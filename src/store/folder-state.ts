@@ -1,93 +1,133 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { detached } from '../common/detached.ts';
+import { messageOf } from '../common/text.ts';
 import type { Log } from '../model/log.ts';
-import type { State, Table, TableSpec } from '../model/state.ts';
-import { type HeldFolder, holdFolder, warnUnusable } from './folder.ts';
+import type { State, StoredTables, Table, TableSpec } from '../model/state.ts';
+import { Folder, type FolderSettings } from './folder.ts';
 import { FolderTable } from './folder-table.ts';
-import { RecordFile } from './record-file.ts';
+import { type Job, Jobs } from './jobs.ts';
+import { recordLine } from './record-lines.ts';
 
 const SAVE_MS = 1000;
+const UPKEEP_MS = 1000;
+/** The records that are restored, or the updates that are caught up on, in one turn of the event loop. */
+const PER_STEP = 250;
+const MAX_PUT_OFF = 100_000;
 
-type OpenTable = Pick<FolderTable<object>, 'urgent' | 'unsaved' | 'takeUnsavedLines' | 'liveLines'>;
+type OpenTable = Omit<FolderTable<object>, keyof Table<object>>;
 
-/** State that a folder carries over a restart. If the folder cannot be used, it warns and gives `undefined`. */
-export function openFolderState(stateDir: string, log: Log): State | undefined {
-  const folder = holdFolder(stateDir, 'records', log);
-  if (!folder) return undefined;
-  try {
-    return new FolderState(folder, log);
-  } catch (error) {
-    warnUnusable(log, folder.path, error);
-    folder.release();
-    return undefined;
-  }
-}
-
-/** Decides when the tables' changes are written. It reads the folder as it is made, so the first span finds its lane. */
-class FolderState implements State {
+/**
+ * Tables in memory, which a folder carries over a restart. A small folder is read as this is made. A large one is read
+ * between the app's own work, and updates wait for it. Where the folder cannot be used, the tables work all the same.
+ */
+export class FolderState implements State {
   readonly shared = false;
-  readonly #folder: HeldFolder;
   readonly #log: Log;
-  readonly #file: RecordFile;
-  readonly #tables: OpenTable[] = [];
-  #timer: NodeJS.Timeout | undefined;
+  readonly #folder: Folder;
+  readonly #jobs = new Jobs();
+  readonly #tables = new Map<string, OpenTable>();
+  /** Records that were read before their table was opened. */
+  readonly #unclaimed: StoredTables = new Map();
+  /** The updates that wait for the folder to be read. Absent from then on. */
+  #putOff: (() => void)[] | undefined = [];
+  #upkeepTimer: NodeJS.Timeout | undefined;
+  #saveTimer: NodeJS.Timeout | undefined;
   #urgentIsQueued = false;
-  #saving: Promise<void> | undefined;
-  #nextSave: Promise<void> | undefined;
-  #closing: Promise<void> | undefined;
+  /** A save that has yet to start. All who ask for one meanwhile share it. */
+  #nextSave: { done?: Promise<void> } | undefined;
   /** Once closed: whether the last save succeeded. */
   #closedWhole = false;
 
-  constructor(folder: HeldFolder, log: Log) {
-    this.#folder = folder;
+  constructor(settings: FolderSettings, log: Log) {
     this.#log = log;
-    this.#file = new RecordFile(folder, log, () => this.#liveLines());
-    folder.atExit(() => this.saveAtExit());
+    this.#folder = new Folder(settings, log, {
+      restore: (tables) => this.#restore(tables),
+      liveLines: () => this.#liveLines(),
+      beforeExit: () => this.saveAtExit(),
+    });
+    void this.#jobs.run(this.#open());
   }
 
   get durable(): boolean {
-    return this.#file.writable || this.#closedWhole;
+    return this.#putOff !== undefined || this.#folder.writable || this.#closedWhole;
   }
 
   table<T extends object>(spec: TableSpec<T>): Table<T> {
-    const { saved } = this.#file;
-    const onChange = (urgent: boolean): void => (urgent ? this.#saveAtOnce() : this.#saveSoon());
-    const table = new FolderTable(spec, saved.get(spec.name) ?? new Map(), { log: this.#log, onChange });
-    saved.delete(spec.name);
-    this.#tables.push(table);
+    const table = new FolderTable(spec, {
+      log: this.#log,
+      isOpening: () => this.#putOff !== undefined,
+      putOff: (update) => (this.#putOff?.push(update) ?? 0) >= MAX_PUT_OFF && this.#jobs.finish(),
+      onChange: (urgent) => (urgent ? this.#saveAtOnce() : this.#saveSoon()),
+    });
+    for (const [key, stored] of this.#unclaimed.get(spec.name) ?? []) table.restore(key, stored);
+    this.#unclaimed.delete(spec.name);
+    this.#tables.set(spec.name, table);
     return table;
   }
 
   settled(): Promise<void> {
-    return detached(() => this.#save());
+    if (this.#nextSave?.done) return this.#nextSave.done;
+    const save: { done?: Promise<void> } = {};
+    this.#nextSave = save;
+    save.done = this.#jobs.run(this.#save());
+    return save.done;
   }
 
   saveAtExit(): boolean {
-    this.#appendAll(this.#tables);
+    this.#jobs.finish();
+    this.#appendAll(() => true);
     return this.durable;
   }
 
-  close(): Promise<void> {
-    this.#closing ??= this.#close();
-    return this.#closing;
+  async close(): Promise<void> {
+    this.#closedWhole = this.saveAtExit();
+    clearTimeout(this.#saveTimer);
+    clearTimeout(this.#upkeepTimer);
+    await this.#folder.close();
   }
 
-  async #close(): Promise<void> {
-    await this.settled();
-    this.#closedWhole = this.saveAtExit();
-    clearTimeout(this.#timer);
-    const closed = this.#file.close();
-    this.#folder.release();
-    await closed;
+  *#open(): Job {
+    yield* this.#folder.open();
+    // The queue grows meanwhile, and the loop takes those too.
+    for (const [index, update] of this.#putOff?.entries() ?? []) {
+      try {
+        update();
+      } catch (error) {
+        this.#log.warnOnce('folder done', `Handling an update failed: ${messageOf(error)}`);
+      }
+      if ((index + 1) % PER_STEP === 0) yield;
+    }
+    this.#putOff = undefined;
+    this.#afterUpkeep(true);
+  }
+
+  *#upkeep(): Job {
+    this.#afterUpkeep(yield* this.#folder.upkeep());
+  }
+
+  #afterUpkeep(hasRestored: boolean): void {
+    if (hasRestored) for (const table of this.#tables.values()) table.tellWatchers();
+    this.#upkeepTimer = detached(() => setTimeout(() => void this.#jobs.run(this.#upkeep()), UPKEEP_MS).unref());
+  }
+
+  *#restore(tables: StoredTables): Job {
+    let count = 0;
+    for (const [name, records] of tables) {
+      for (const [key, stored] of records) {
+        const table = this.#tables.get(name);
+        if (table) table.restore(key, stored);
+        else this.#unclaimed.set(name, (this.#unclaimed.get(name) ?? new Map()).set(key, stored));
+        if (++count % PER_STEP === 0) yield;
+      }
+    }
   }
 
   #saveSoon(): void {
-    if (this.#timer) return;
+    if (this.#saveTimer) return;
     const save = (): void => {
-      this.#timer = undefined;
-      void this.#save();
+      this.#saveTimer = undefined;
+      void this.settled();
     };
-    this.#timer = detached(() => setTimeout(save, SAVE_MS).unref());
+    this.#saveTimer = detached(() => setTimeout(save, SAVE_MS).unref());
   }
 
   /** A microtask is past the span hook, and ahead of the send that the same update starts. */
@@ -96,49 +136,38 @@ class FolderState implements State {
     this.#urgentIsQueued = true;
     const save = (): void => {
       this.#urgentIsQueued = false;
-      this.#appendAll(this.#tables.filter(({ urgent }) => urgent));
+      this.#appendAll(({ urgent }) => urgent);
       // The records that led to an alert follow it, or a restart would raise it again.
-      void this.#save();
+      void this.settled();
     };
     detached(() => queueMicrotask(save));
   }
 
-  /** Saves what has changed by now. One save runs at a time, and all who ask meanwhile share the next. */
-  #save(): Promise<void> {
-    if (!this.#saving) {
-      this.#saving = this.#appendInSlices().finally(() => {
-        this.#saving = undefined;
-      });
-      return this.#saving;
-    }
-    this.#nextSave ??= this.#saving.then(() => {
-      this.#nextSave = undefined;
-      return this.#save();
-    });
-    return this.#nextSave;
+  *#save(): Job {
+    this.#nextSave = undefined;
+    const lines = this.#unsavedLines(() => true);
+    while (this.#folder.appendSlice(lines)) yield;
+    this.#folder.commit();
   }
 
-  async #appendInSlices(): Promise<void> {
-    const lines = unsavedLines(this.#tables);
-    while (this.#file.appendSlice(lines)) await nextTurn();
-    this.#file.commit();
+  #appendAll(isWanted: (table: OpenTable) => boolean): void {
+    const lines = this.#unsavedLines(isWanted);
+    while (this.#folder.appendSlice(lines));
   }
 
-  #appendAll(tables: readonly OpenTable[]): void {
-    const lines = unsavedLines(tables);
-    while (this.#file.appendSlice(lines));
+  /**
+   * Urgent tables go first: a throttle that was saved without its alert would silence that alert for good. Then come the
+   * tables with the fewest changes, so that an incident does not wait behind thousands of lanes.
+   */
+  *#unsavedLines(isWanted: (table: OpenTable) => boolean): Generator<string> {
+    const tables = [...this.#tables.values()].filter(isWanted);
+    tables.sort((a, b) => Number(b.urgent) - Number(a.urgent) || a.unsaved - b.unsaved);
+    for (const table of tables) yield* table.takeUnsavedLines();
   }
 
   *#liveLines(): Generator<string> {
-    for (const table of this.#tables) yield* table.liveLines();
+    for (const [name, records] of [...this.#unclaimed])
+      for (const [key, stored] of records) yield recordLine(name, key, stored);
+    for (const table of this.#tables.values()) yield* table.liveLines();
   }
-}
-
-/**
- * Urgent tables go first: a throttle that was saved without its alert would silence that alert for good. Then come the
- * tables with the fewest changes, so that an incident does not wait behind thousands of lanes.
- */
-function* unsavedLines(tables: readonly OpenTable[]): Generator<string> {
-  const inOrder = tables.toSorted((a, b) => Number(b.urgent) - Number(a.urgent) || a.unsaved - b.unsaved);
-  for (const table of inOrder) yield* table.takeUnsavedLines();
 }

@@ -1,12 +1,16 @@
 import { detached } from '../common/detached.ts';
 import type { Log } from '../model/log.ts';
-import type { Table, TableSpec } from '../model/state.ts';
-import { RecentMap } from './recent-map.ts';
-import { recordLine, removalLine, type SavedRecord } from './record-lines.ts';
+import type { StoredRecord, Table, TableSpec } from '../model/state.ts';
+import { RecentRecords } from './recent-records.ts';
+import { recordLine } from './record-lines.ts';
 import { warnUnreadable, withDefaults } from './stored-record.ts';
 
 interface FolderTableParts {
   readonly log: Log;
+  /** Whether the folder is still being read, so that a record which is missing may yet turn up. */
+  isOpening(): boolean;
+  /** Runs an update once the folder has been read. */
+  putOff(update: () => void): void;
   /** Called for every change, perhaps inside a span hook. */
   onChange(urgent: boolean): void;
 }
@@ -16,23 +20,21 @@ export class FolderTable<T extends object> implements Table<T> {
   readonly urgent: boolean;
   readonly #spec: TableSpec<T>;
   readonly #parts: FolderTableParts;
-  readonly #records: RecentMap<T>;
+  readonly #records: RecentRecords<T>;
   /** Oldest change first. */
   readonly #unsaved = new Set<string>();
+  readonly #watchers: { readonly key: string; readonly listener: () => void }[] = [];
 
-  constructor(spec: TableSpec<T>, saved: ReadonlyMap<string, SavedRecord>, parts: FolderTableParts) {
+  constructor(spec: TableSpec<T>, parts: FolderTableParts) {
     this.urgent = spec.urgent ?? false;
     this.#spec = spec;
     this.#parts = parts;
-    // An evicted record needs no line to remove it: a start takes only the latest records, up to the limit.
+    // An evicted record needs no line to remove it: a start keeps only the latest records, up to the limit.
     const evicted = (key: string, record: T): void => {
       this.#unsaved.delete(key);
       spec.evicted?.(key, record);
     };
-    this.#records = new RecentMap({ limit: spec.limit, idleMs: spec.idleMs, evicted }, () => Date.now());
-    let surplus = saved.size - spec.limit;
-    for (const [key, { record, expiresAtMs }] of saved)
-      if (surplus-- <= 0) this.#records.restore(key, withDefaults(spec, record), expiresAtMs);
+    this.#records = new RecentRecords({ ...spec, evicted });
   }
 
   get size(): number {
@@ -44,17 +46,8 @@ export class FolderTable<T extends object> implements Table<T> {
   }
 
   update<R>(key: string, change: (record: T) => R, done: (result: R) => void): void {
-    const record = this.#records.use(key) ?? this.#create(key);
-    this.#changed(key);
-    let result: R;
-    try {
-      result = change(record);
-    } catch (error) {
-      // A record of the wrong shape would otherwise fail every update, over every restart.
-      warnUnreadable(this.#parts.log, this.#spec.name, error);
-      result = change(this.#create(key));
-    }
-    done(result);
+    if (this.#parts.isOpening()) this.#parts.putOff(() => done(this.#change(key, change)));
+    else done(this.#change(key, change));
   }
 
   forget(key: string): void {
@@ -62,10 +55,68 @@ export class FolderTable<T extends object> implements Table<T> {
   }
 
   peek(key: string): T | undefined {
-    return this.#records.peek(key);
+    return this.#records.peek(key)?.record;
   }
 
   watch(key: string, listener: () => void): void {
+    this.#watchers.push({ key, listener });
+    if (!this.#parts.isOpening()) this.#tell(key, listener);
+  }
+
+  /** Takes in a record from a file. Of two with one key, the one updated last is kept, unless the spec can merge them. */
+  restore(key: string, { record, expiresAtMs }: StoredRecord): void {
+    const spec = this.#spec;
+    const own = this.#records.peek(key);
+    if (own && !spec.merge && own.expiresAtMs >= expiresAtMs) return;
+    try {
+      const restored = withDefaults(spec, record);
+      if (own) spec.merge?.(restored, structuredClone(own.record), spec.create());
+      this.#records.set(
+        key,
+        restored,
+        Math.min(Math.max(expiresAtMs, own?.expiresAtMs ?? 0), Date.now() + spec.idleMs),
+      );
+    } catch (error) {
+      warnUnreadable(this.#parts.log, spec.name, error);
+    }
+  }
+
+  tellWatchers(): void {
+    for (const { key, listener } of this.#watchers) this.#tell(key, listener);
+  }
+
+  /** A line for each record that has changed by now. Each is made as it is taken, and then counts as saved. */
+  *takeUnsavedLines(): Generator<string> {
+    let left = this.#unsaved.size;
+    for (const key of this.#unsaved) {
+      if (left-- === 0) return;
+      this.#unsaved.delete(key);
+      yield recordLine(this.#spec.name, key, this.#records.peek(key));
+    }
+  }
+
+  *liveLines(): Generator<string> {
+    for (const key of this.#records.keys()) yield recordLine(this.#spec.name, key, this.#records.peek(key));
+  }
+
+  #change<R>(key: string, change: (record: T) => R): R {
+    const record = this.#records.use(key) ?? this.#records.set(key, this.#spec.create());
+    this.#changed(key);
+    try {
+      return change(record);
+    } catch (error) {
+      // A record of the wrong shape would otherwise fail every update, over every restart.
+      warnUnreadable(this.#parts.log, this.#spec.name, error);
+      return change(this.#records.set(key, this.#spec.create()));
+    }
+  }
+
+  #changed(key: string): void {
+    this.#unsaved.add(key);
+    this.#parts.onChange(this.urgent);
+  }
+
+  #tell(key: string, listener: () => void): void {
     if (!this.peek(key)) return;
     const tell = (): void => {
       try {
@@ -76,35 +127,5 @@ export class FolderTable<T extends object> implements Table<T> {
       }
     };
     detached(() => queueMicrotask(tell));
-  }
-
-  /** A line for each record that has changed by now. Each is made as it is taken, and then counts as saved. */
-  *takeUnsavedLines(): Generator<string> {
-    let left = this.#unsaved.size;
-    for (const key of this.#unsaved) {
-      if (left-- === 0) return;
-      this.#unsaved.delete(key);
-      yield this.#lineOf(key) ?? removalLine(this.#spec.name, key);
-    }
-  }
-
-  *liveLines(): Generator<string> {
-    for (const key of this.#records.keys()) yield this.#lineOf(key) ?? '';
-  }
-
-  #create(key: string): T {
-    const record = this.#spec.create();
-    this.#records.set(key, record);
-    return record;
-  }
-
-  #changed(key: string): void {
-    this.#unsaved.add(key);
-    this.#parts.onChange(this.urgent);
-  }
-
-  #lineOf(key: string): string | undefined {
-    const record = this.#records.peek(key);
-    return record && recordLine(this.#spec.name, key, this.#records.expiresAtMs(key) ?? 0, record);
   }
 }

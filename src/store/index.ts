@@ -1,12 +1,12 @@
 import type { Log } from '../model/log.ts';
 import type { StateSettings } from '../model/settings.ts';
 import type { State } from '../model/state.ts';
-import { openFolderState } from './folder-state.ts';
+import { FolderState } from './folder-state.ts';
 import { memoryState } from './memory.ts';
 import { createRedisState } from './redis.ts';
 
 /** The state that the settings ask for. With both set, records go to Redis, and the folder is left to the stage's spool. */
-export function createState({ redis, stateDir }: StateSettings, log: Log): State {
+export function createState({ redis, stateDir, ...settings }: StateSettings, log: Log): State {
   if (redis) return createRedisState(redis, log);
-  return (stateDir === undefined ? undefined : openFolderState(stateDir, log)) ?? memoryState;
+  return stateDir === undefined ? memoryState : new FolderState({ ...settings, stateDir }, log);
 }

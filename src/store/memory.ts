@@ -1,13 +1,13 @@
 import type { State, Table, TableSpec } from '../model/state.ts';
-import { RecentMap } from './recent-map.ts';
+import { RecentRecords } from './recent-records.ts';
 
 class MemoryTable<T extends object> implements Table<T> {
   readonly #spec: TableSpec<T>;
-  readonly #records: RecentMap<T>;
+  readonly #records: RecentRecords<T>;
 
   constructor(spec: TableSpec<T>, clock: () => number) {
     this.#spec = spec;
-    this.#records = new RecentMap(spec, clock);
+    this.#records = new RecentRecords(spec, clock);
   }
 
   get size(): number {
@@ -15,12 +15,7 @@ class MemoryTable<T extends object> implements Table<T> {
   }
 
   update<R>(key: string, change: (record: T) => R, done: (result: R) => void): void {
-    let record = this.#records.use(key);
-    if (!record) {
-      record = this.#spec.create();
-      this.#records.set(key, record);
-    }
-    done(change(record));
+    done(change(this.#records.use(key) ?? this.#records.set(key, this.#spec.create())));
   }
 
   forget(key: string): void {
@@ -28,7 +23,7 @@ class MemoryTable<T extends object> implements Table<T> {
   }
 
   peek(key: string): T | undefined {
-    return this.#records.peek(key);
+    return this.#records.peek(key)?.record;
   }
 
   watch(): void {

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isRecord, parseJson } from '../common/text.ts';
 import type { Log } from '../model/log.ts';
 import type { TableSpec } from '../model/state.ts';
-import { RecentMap } from './recent-map.ts';
+import { RecentRecords } from './recent-records.ts';
 import { Format1Record } from './redis-format-1.ts';
 import { recordKey } from './redis-keys.ts';
 import type { RedisLink } from './redis-link.ts';
@@ -39,7 +39,7 @@ export interface RecordsParts {
  * if Redis still holds what the copy was made from. Otherwise it runs them again on what Redis does hold.
  */
 export class RedisRecords<T extends object> {
-  readonly mirrors: RecentMap<Mirror<T>>;
+  readonly #mirrors: RecentRecords<Mirror<T>>;
   readonly #spec: TableSpec<T>;
   readonly #parts: RecordsParts;
 
@@ -51,14 +51,22 @@ export class RedisRecords<T extends object> {
       const full = `Over ${spec.limit} ${spec.name} records are in use`;
       parts.log.warnOnce(`redis copies ${spec.name}`, `${full}, so changes that never reached Redis are being lost.`);
     };
-    this.mirrors = new RecentMap({ limit: spec.limit, idleMs: spec.idleMs, evicted }, () => Date.now());
+    this.#mirrors = new RecentRecords({ limit: spec.limit, idleMs: spec.idleMs, evicted });
+  }
+
+  get size(): number {
+    return this.#mirrors.size;
+  }
+
+  mirror(key: string): Mirror<T> | undefined {
+    return this.#mirrors.peek(key)?.record;
   }
 
   /** Gives each change's result, or `undefined` if Redis did not take them. One call for a key may run at a time. */
   async changeShared(key: string, changes: readonly RecordEdit<T>[]): Promise<unknown[] | undefined> {
     const { link, prefix, log } = this.#parts;
     const request = { key: recordKey(prefix, this.#spec, key), ttlMs: this.#spec.idleMs, since: Date.now() };
-    const mirror = this.mirrors.peek(key);
+    const mirror = this.mirror(key);
     let held = mirror?.base ?? '';
     const old = held === '' ? Format1Record.behind(key, this.#spec, this.#parts) : undefined;
     let inherited: object | undefined;
@@ -76,7 +84,7 @@ export class RedisRecords<T extends object> {
       const text = JSON.stringify(record);
       const reply = await link.send(swapCommand({ ...request, expected: held, next: text === held ? '' : text }));
       if (reply === SWAPPED) {
-        this.mirrors.set(key, { record, base: text, ahead: false });
+        this.#mirrors.set(key, { record, base: text, ahead: false });
         if (inherited) await old?.markOpened();
         return results;
       }
@@ -91,15 +99,15 @@ export class RedisRecords<T extends object> {
   }
 
   changeLocally(key: string, changes: readonly RecordEdit<T>[]): unknown[] {
-    const mirror = this.mirrors.peek(key);
+    const mirror = this.mirror(key);
     const { record, results } = this.#apply(mirror?.record ?? this.#spec.create(), changes);
-    this.mirrors.set(key, { record, base: mirror?.base ?? '', ahead: true });
+    this.#mirrors.set(key, { record, base: mirror?.base ?? '', ahead: true });
     return results;
   }
 
   /** Takes what Redis was seen to hold as this replica's copy. */
   adopt(key: string, held: string): void {
-    this.mirrors.set(key, { record: this.#parse(held), base: held, ahead: false });
+    this.#mirrors.set(key, { record: this.#parse(held), base: held, ahead: false });
   }
 
   /** A fresh copy of what Redis holds, in either format, with whatever only this replica knows. */

@@ -38,11 +38,11 @@ export class RedisTable<T extends object> implements Table<T> {
   }
 
   get size(): number {
-    return this.#records.mirrors.size;
+    return this.#records.size;
   }
 
   peek(key: string): T | undefined {
-    return this.#records.mirrors.peek(key)?.record;
+    return this.#records.mirror(key)?.record;
   }
 
   update<R>(key: string, change: (record: T) => R, done: (result: R) => void): void {
@@ -64,16 +64,15 @@ export class RedisTable<T extends object> implements Table<T> {
   }
 
   watch(key: string, listener: () => void): void {
-    const { mirrors } = this.#records;
     const catchUp = (): void => this.update(key, () => {}, listener);
     let lastHeld = '';
     this.#parts.watch.add(recordKey(this.#parts.prefix, this.#spec, key), () => {
-      const asked = mirrors.peek(key);
+      const asked = this.#records.mirror(key);
       return (held) => {
         const isNews = held !== '' && held !== lastHeld;
         lastHeld = held;
         // An update that overlapped the read may have seen a later record, so the read cannot be taken as it is.
-        const overlapped = this.#queues.has(key) || mirrors.peek(key) !== asked;
+        const overlapped = this.#queues.has(key) || this.#records.mirror(key) !== asked;
         if (asked?.ahead || (isNews && overlapped)) catchUp();
         else if (isNews) {
           this.#records.adopt(key, held);

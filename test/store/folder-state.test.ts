@@ -15,6 +15,13 @@ vi.mock('node:fs', async (original) => {
 const urgentSpec = { ...listSpec, name: 'urgent', urgent: true };
 const bigSpec = { ...listSpec, limit: 100_000, idleMs: 3_600_000 };
 const afterKill = (stateDir, spec = listSpec) => openFolder(killedCopy(stateDir)).state.table(spec);
+/** For a file that is too large to be read at once. */
+async function loaded(stateDir, spec = listSpec) {
+  const { state } = openFolder(killedCopy(stateDir));
+  const table = state.table(spec);
+  await state.settled();
+  return table;
+}
 const sizeOf = (path) => fs.statSync(path).size;
 
 function useFakeTime() {
@@ -69,12 +76,12 @@ test('an urgent record is saved after the hook and before the send, with the rec
   expect([afterKill(copy, urgentSpec).size, afterKill(copy).size]).toEqual([1, 1]);
 });
 
-test('saveAtExit writes everything at once', () => {
+test('saveAtExit writes everything at once', async () => {
   const { state, stateDir } = openFolder();
   const table = state.table(bigSpec);
   for (let n = 0; n < 5000; n++) void append(table, `k${n}`, n);
   expect(state.saveAtExit()).toBe(true);
-  expect(afterKill(stateDir, bigSpec).size).toBe(5000);
+  expect((await loaded(stateDir, bigSpec)).size).toBe(5000);
 });
 
 test('a large save is spread over turns of the event loop, and the next writes only what changed', async () => {
@@ -92,6 +99,7 @@ test('a large save is spread over turns of the event loop, and the next writes o
 });
 
 test('a kill at any moment, also in a rewrite, finds what was saved, and the file stays bounded', async () => {
+  useFakeTime();
   const { state, stateDir, file, warnings } = openFolder();
   const table = state.table(listSpec);
   const steps = fc.sample(fc.tuple(fc.nat(11), fc.nat(9)), { seed: 15, numRuns: 120 });
@@ -101,21 +109,16 @@ test('a kill at any moment, also in a rewrite, finds what was saved, and the fil
     if (dice === 0) table.forget(keys[n]);
     else await update(table, keys[n], (record) => Object.assign(record, { items: [index, 'x'.repeat(40_000)] }));
     await state.settled();
+    vi.advanceTimersByTime(100);
     await nextTurn();
     const rewriting = fs.existsSync(`${file}.new`);
     if (rewriting ? ++killedInRewrite > 12 : dice !== 1) continue;
-    const restarted = afterKill(stateDir);
+    const restarted = await loaded(stateDir);
     expect(keys.map((key) => restarted.peek(key)?.items[0])).toEqual(keys.map((key) => table.peek(key)?.items[0]));
   }
   expect(killedInRewrite).toBeGreaterThan(0);
-  await vi.waitFor(
-    async () => {
-      await state.settled();
-      expect(sizeOf(file)).toBeLessThan(2_500_000);
-    },
-    { timeout: 20_000 },
-  );
-  const restarted = afterKill(stateDir);
+  expect(sizeOf(file)).toBeLessThan(2_500_000);
+  const restarted = await loaded(stateDir);
   expect(keys.map((key) => restarted.peek(key)?.items[0])).toEqual(keys.map((key) => table.peek(key)?.items[0]));
   expect(warnings).toEqual([]);
 });
@@ -153,6 +156,7 @@ test.each([
   ['is empty', () => '', []],
   ['is noise', () => '\0\0\xff{"a":', []],
   ['is cut short', (text) => text.slice(0, -6), ['a', 'b']],
+  ['has lost its first line', (text) => text.slice(text.indexOf('\n')), ['a', 'b', 'c']],
   ['has a bad line', (text) => text.replace('"b"', '7'), ['a', 'c']],
 ])('a file that %s is set aside with one warning, and what can be read is kept', async (_, damage, kept) => {
   const { stateDir, file } = await folderWith('abc');
@@ -166,6 +170,39 @@ test.each([
   const next = openFolder(stateDir);
   const table = next.state.table(listSpec);
   expect([[...'abcd'].filter((key) => table.peek(key)), next.warnings]).toEqual([[...kept, 'd'], []]);
+});
+
+test('damage to any byte of the first line costs no record', async () => {
+  const { stateDir, file } = await folderWith('ab');
+  const whole = fs.readFileSync(file);
+  // A format's number that has become a later one's is another case, in which the file is left as it is.
+  const places = [...whole.subarray(0, whole.indexOf('\n') + 1).keys()];
+  const sizes = places.map((place) => {
+    fs.writeFileSync(file, Buffer.from(whole).fill(whole[place] ^ 2, place, place + 1));
+    return afterKill(stateDir).size;
+  });
+  expect(new Set(sizes)).toEqual(new Set([2]));
+});
+
+test('a large file is read between other work, and updates and watchers wait for it', async () => {
+  const keys = Array.from({ length: 20_000 }, (_, n) => `k${n}`);
+  const { state } = openFolder((await folderWith(keys, bigSpec)).stateDir);
+  const table = state.table(bigSpec);
+  const heard = [];
+  table.watch('k19999', () => heard.push(table.size));
+  const lengths = Promise.all([append(table, 'k19999', 2), append(table, 'k19999', 3)]);
+  let [turns, isRead] = [0, false];
+  for (void state.settled().then(() => (isRead = true)); !isRead; turns++) await nextTurn();
+  expect(turns).toBeGreaterThan(50);
+  expect([await lengths, heard]).toEqual([[2, 3], [20_000]]);
+});
+
+test('a process that exits while its file is being read still saves its updates', async () => {
+  const keys = Array.from({ length: 5000 }, (_, n) => `k${n}`);
+  const { state, stateDir } = openFolder((await folderWith(keys, bigSpec)).stateDir);
+  void append(state.table(bigSpec), 'k4999', 2);
+  expect(state.saveAtExit()).toBe(true);
+  expect((await loaded(stateDir, bigSpec)).peek('k4999')).toEqual({ items: [1, 2] });
 });
 
 test('a file that an editor has saved reads like a clean one', async () => {
@@ -187,12 +224,12 @@ test('a record of the wrong shape gets a warning and starts afresh', async () =>
 
 test("a later release's file is left as it is", async () => {
   const { stateDir, file } = await folderWith('a');
-  const later = fs.readFileSync(file, 'utf8').replace('"format":1', '"format":2');
+  const later = fs.readFileSync(file, 'utf8').replace('"format":2', '"format":3');
   fs.writeFileSync(file, later);
   const { state, warnings } = openFolder(stateDir);
   await append(state.table(listSpec), 'b', 1);
   await state.close();
-  expect(warnings).toEqual([expect.stringContaining('format 2')]);
+  expect(warnings).toEqual([expect.stringContaining('format 3')]);
   expect([fs.readdirSync(stateDir), fs.readFileSync(file, 'utf8')]).toEqual([['records.jsonl'], later]);
 });
 
@@ -222,8 +259,7 @@ test('a disk that fills gets one warning, leaves the file whole, and is used aga
 
 test.each([
   ['is on a full disk', fillDisk, 'ENOSPC'],
-  ['is a file', (path) => fs.writeFileSync(path, ''), 'EEXIST'],
-  ['is in use', openFolder, 'in use'],
+  ['is a file', (path) => fs.writeFileSync(path, ''), 'ENOTDIR'],
 ])('a folder that %s at the start gets one warning, and the state is kept in memory', async (_, spoil, cause) => {
   const stateDir = newFolder();
   spoil(stateDir);
@@ -231,3 +267,17 @@ test.each([
   expect([await append(state.table(listSpec), 'a', 1), state.durable]).toEqual([1, false]);
   expect(warnings).toEqual([expect.stringMatching(new RegExp(`${cause}.*from memory`))]);
 });
+
+test('a default folder that cannot be written gets no warning', async () => {
+  const stateDir = newFolder();
+  fs.writeFileSync(stateDir, '');
+  const { state, warnings } = openFolder(join(stateDir, 'default'), { stateDirIsOptional: true });
+  expect([await append(state.table(listSpec), 'a', 1), state.durable, warnings]).toEqual([1, false, []]);
+});
+
+test.runIf(process.platform === 'linux')(
+  'a folder below /proc, which Node would try to make for ever, is refused',
+  () => {
+    expect(openFolder('/proc/none/state').warnings).toEqual([expect.stringContaining('cannot be used')]);
+  },
+);

@@ -1,6 +1,10 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { mkdtempSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
@@ -22,6 +26,7 @@ export async function startProcess(command, args, { ready, env = {}, cwd = ROOT 
   return {
     pid: child.pid,
     output: () => output,
+    exited,
     /** Resolves to the exit code. */
     stop(signal = 'SIGTERM') {
       child.kill(signal);
@@ -30,11 +35,14 @@ export async function startProcess(command, args, { ready, env = {}, cwd = ROOT 
   };
 }
 
-/** The built `fallback-alert serve`, on free ports. */
+/** The built `fallback-alert serve`, on free ports. It has a state home of its own, unless `env` names one. */
 export async function startServe(args = [], { env, nodeArgs = [] } = {}) {
   const listen = ['--listen', '127.0.0.1:0', '--grpc-listen', '127.0.0.1:0'];
   const command = [...nodeArgs, 'dist/cli.mjs', 'serve', ...listen, ...args];
-  const running = await startProcess(process.execPath, command, { ready: /Listening on .*\n/, env });
+  const home = mkdtempSync(join(tmpdir(), 'state-home-'));
+  const options = { ready: /Listening on .*\n/, env: { XDG_STATE_HOME: home, ...env } };
+  const running = await startProcess(process.execPath, command, options);
+  void running.exited.then(() => rm(home, { recursive: true, force: true }));
   const [, url, grpc] = /Listening on (\S+) \(OTLP\/HTTP\)(?: and (\S+))?/.exec(running.output());
   return { ...running, url, grpc };
 }

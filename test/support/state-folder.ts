@@ -24,9 +24,9 @@ export function recordingLog() {
   return { warnings, log: createLog({ warn: (line) => warnings.push(line) }, false) };
 }
 
-export function openFolder(stateDir = newFolder()) {
+export function openFolder(stateDir = newFolder(), settings = {}) {
   const { log, warnings } = recordingLog();
-  const state = createState({ stateDir }, log);
+  const state = createState({ stateDir, program: 'test', ...settings }, log);
   onTestFinished(() => state.close());
   return { state, stateDir, warnings, file: join(stateDir, 'records.jsonl') };
 }

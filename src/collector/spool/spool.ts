@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { messageOf } from '../../common/text.ts';
 import { within } from '../../common/within.ts';
 import type { Log } from '../../model/log.ts';
-import { type HeldFolder, holdFolder } from '../../store/folder.ts';
+import { FolderLock } from '../../store/folder-lock.ts';
 import { type Export, emptyResponse, type Forwarder, Refusal, type Telemetry, UpstreamRefusal } from '../exchange.ts';
 import { Backlog, isFinal } from './backlog.ts';
 import { countRequests, SpoolFolder } from './folder.ts';
@@ -24,7 +24,7 @@ export class Spool implements Forwarder {
   /** One for each signal, so that an upstream which fails for logs does not hold up traces. */
   readonly #backlogs: Readonly<Record<Telemetry, Backlog>>;
   /** Set once the folder has been read. */
-  #lock: HeldFolder | undefined;
+  #lock: FolderLock | undefined;
 
   /** Starts to send what an earlier process left, also when `maxBytes` is 0. */
   static async open(stateDir: string, maxBytes: number, upstream: Forwarder, log: Log): Promise<Spool> {
@@ -83,13 +83,14 @@ export class Spool implements Forwarder {
   }
 
   async #take(stateDir: string): Promise<void> {
-    const lock = holdFolder(stateDir, 'spool', this.#log);
-    if (!lock) return;
+    let lock: FolderLock | undefined;
     try {
+      lock = FolderLock.take(join(stateDir, 'spool.lock'));
+      if (!lock) throw new Error('it is in use by another process');
       for (const file of await this.folder.open()) this.#backlogs[file.telemetry].add(file);
       this.#lock = lock;
     } catch (error) {
-      lock.release();
+      lock?.release();
       this.#log.warn(`The spool cannot be used: ${messageOf(error)}. ${WITHOUT_SPOOL}`);
     }
   }

@@ -1,0 +1,77 @@
+import { hash } from 'node:crypto';
+import { homedir } from 'node:os';
+import { basename, isAbsolute, join } from 'node:path';
+import type { ChannelSettings, StateSettings } from '../model/settings.ts';
+
+/** Who wants a folder. `identity` is whatever tells one `serve` from another on the same machine. */
+export type Program =
+  { readonly kind: 'app' } | { readonly kind: 'serve'; readonly identity: readonly (string | undefined)[] };
+
+type Destinations = Pick<ChannelSettings, 'telegram' | 'webhookUrls' | 'alertmanagerUrls'>;
+
+/** Deploy tools put each version of one app in `releases/VERSION`. */
+const RELEASE = /(?<=[/\\]releases[/\\])[^/\\]+/;
+
+/** Where this user's default folders are. `undefined` for a user who has no home. */
+export function stateHome(): string | undefined {
+  const { XDG_STATE_HOME = '', LOCALAPPDATA } = process.env;
+  const name = 'otel-fallback-alert';
+  if (isAbsolute(XDG_STATE_HOME)) return join(XDG_STATE_HOME, name);
+  try {
+    if (process.platform === 'win32') return join(LOCALAPPDATA || join(homedir(), 'AppData', 'Local'), name);
+    const home = join(homedir(), process.platform === 'darwin' ? 'Library/Application Support' : '.local/state', name);
+    return isAbsolute(home) ? home : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The folder that is `given`, or else one that is named after the program and its destinations. */
+export function readStateFolder(
+  given: string | undefined,
+  program: Program,
+  { telegram, webhookUrls, alertmanagerUrls }: Destinations,
+): Omit<StateSettings, 'redis'> {
+  const { name, label, identity } = program.kind === 'serve' ? describeServe(program.identity) : describeApp();
+  const settings = { program: label, stateDirIsOptional: given === undefined && program.kind === 'app' };
+  if (given !== undefined) return { ...settings, stateDir: /^(off|false)$/i.test(given) ? undefined : given };
+
+  // The bot's number stays the same when its token is replaced.
+  const bot = telegram && `${telegram.apiUrl} ${telegram.botToken.split(':')[0]}`;
+  const chats = telegram?.chats.map(({ id, threadId = '' }) => `${bot} ${id}:${threadId}`) ?? [];
+  const destinations = [...chats, ...webhookUrls, ...alertmanagerUrls].sort();
+  const home = stateHome();
+  if (home === undefined || (destinations.length === 0 && program.kind === 'app')) return settings;
+  const digest = hash('sha256', JSON.stringify([identity, destinations])).slice(0, 12);
+  return {
+    ...settings,
+    stateDir: join(
+      home,
+      `${name
+        .replace(/[^\w.-]+/g, '-')
+        .replace(/^[.-]+/, '')
+        .slice(0, 40)}-${digest}`,
+    ),
+  };
+}
+
+function describeServe(identity: readonly unknown[]) {
+  return { name: 'serve', label: 'fallback-alert serve', identity };
+}
+
+function describeApp() {
+  // With `node -e`, the first argument is none of Node's making, and so is no absolute path.
+  const [, script = ''] = process.argv;
+  const path = isAbsolute(script) ? script : workingDirectory();
+  const service = process.env.OTEL_SERVICE_NAME || undefined;
+  const lasting = path.replace(RELEASE, 'any');
+  return { name: service ?? basename(lasting), label: path, identity: [lasting, service] };
+}
+
+function workingDirectory(): string {
+  try {
+    return process.cwd();
+  } catch {
+    return 'a folder that was removed';
+  }
+}
