@@ -26,9 +26,9 @@ test.each([...VALUES, ...TYPES])('%s has a doc comment', (name) => {
   expect(declarations).toMatch(new RegExp(`\\*/\\n(declare )?(class|function|interface|type) ${name}\\b`));
 });
 
-test('a program that builds or reads the types of release 0.1.0 still compiles', () => {
+test('a program that builds or reads the released types still compiles', () => {
   const flags =
     '--ignoreConfig --noEmit --strict --exactOptionalPropertyTypes --skipLibCheck --module nodenext --types node';
-  const args = ['node_modules/typescript/bin/tsc', ...flags.split(' '), 'test/released/program-0.1.0.ts'];
+  const args = ['node_modules/typescript/bin/tsc', ...flags.split(' '), 'test/released/program.ts'];
   expect(spawnSync(process.execPath, args, { encoding: 'utf8' })).toMatchObject({ status: 0, stdout: '' });
 }, 120_000);

@@ -1,7 +1,7 @@
 import { parseArgs } from 'node:util';
 import { unknownVariables } from '../config/variables.ts';
 import { createReplay } from '../engine/replay.ts';
-import { incidentOf } from '../incidents/snapshot.ts';
+import { incidentOf } from '../incidents/incident.ts';
 import { keepHeapSmall } from './heap.ts';
 import { incidentsText } from './scan/incident-text.ts';
 import { readFiles, sizeOf } from './scan/merge.ts';
@@ -53,7 +53,7 @@ export async function run(args: string[]): Promise<number> {
     config,
     (finding, atMs) => (printsFindings ? terminal.print(jsonLine(finding)) : report.addFinding(finding, atMs)),
     postMortem && {
-      outcome: (call) => postMortem.outcome(call),
+      request: (request) => postMortem.request(request),
       signal(signal) {
         postMortem.signal(signal);
         report.addSignal(signal);

@@ -5,9 +5,10 @@ import { createChannels } from '../channels/index.ts';
 import { printable } from '../common/text.ts';
 import { within } from '../common/within.ts';
 import { resolveConfig } from '../config/resolve.ts';
+import { SEND_TIMEOUT_MS } from '../incidents/timings.ts';
 import type { Alert, SendResult } from '../model/channel.ts';
 import type { RedisSettings } from '../model/settings.ts';
-import { attempt, SEND_TIMEOUT_MS } from '../notify/attempt.ts';
+import { attempt } from '../notify/attempt.ts';
 import { redisProblem } from '../store/redis.ts';
 
 export const usage = `Usage: fallback-alert test

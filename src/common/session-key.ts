@@ -1,3 +1,7 @@
+import { printable } from './text.ts';
+
+const LABEL_LENGTH = 24;
+
 /** Whose calls these are. With no session, `traceId` stands in for it, and an empty one for all of a service's. */
 export interface SessionName {
   readonly service: string;
@@ -12,8 +16,10 @@ export function sessionKeyOf({ service, environment, session, traceId }: Session
   return `${place}${service.length}:${service}${session === undefined ? `#${traceId}` : `:${session}`}`;
 }
 
-/** The key that the session had in Redis format 1, which knew no environments. */
-export function withoutEnvironment(sessionKey: string): string {
-  const [prefix, length] = /^@(\d+):/.exec(sessionKey) ?? [];
-  return prefix ? sessionKey.slice(prefix.length + Number(length)) : sessionKey;
+/** A session's id as people see it. Ids often hold a phone number, so a long one is cut and a long number is hidden. */
+export function sessionLabel(session: string): string {
+  const hidden = session
+    .slice(0, 2 * LABEL_LENGTH)
+    .replace(/\d{10,}/g, (number) => number.slice(-4).padStart(number.length, '•'));
+  return printable(hidden.length > LABEL_LENGTH ? `${hidden}…` : hidden, LABEL_LENGTH + 1);
 }

@@ -1,6 +1,6 @@
 import { Assembler, type AssemblerParts } from '../assemble/assembler.ts';
 import type { Call } from '../assemble/call.ts';
-import { type AlertmanagerFeed, createAlertmanager } from '../channels/alertmanager/index.ts';
+import { AlertmanagerFeed } from '../channels/alertmanager/index.ts';
 import { createChannels } from '../channels/index.ts';
 import { ClarifyJudge } from '../clarify/judge.ts';
 import { reportClarify } from '../clarify/reporter.ts';
@@ -14,10 +14,14 @@ import { Lanes } from '../lanes/lanes.ts';
 import { Requests } from '../lanes/requests.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Metric } from '../model/metric.ts';
-import type { Sink } from '../model/signal.ts';
+import type { Request } from '../model/request.ts';
+import type { CountAlert } from '../model/settings.ts';
+import type { Signal, Sink } from '../model/signal.ts';
 import type { SpanRef } from '../model/span.ts';
 import type { State } from '../model/state.ts';
 import { Alerter } from '../notify/alerter.ts';
+import { audienceOf } from '../notify/audience.ts';
+import { incidentStateOf } from '../notify/states.ts';
 import { createState } from '../store/index.ts';
 import { createMemoryState } from '../store/memory.ts';
 import { atExit } from './at-exit.ts';
@@ -32,13 +36,11 @@ const NOWHERE =
   'FALLBACK_ALERT_TELEGRAM_CHAT_ID, or another destination. `fallback-alert test` checks them.';
 
 /** What differs between the three ways in. */
-export interface WayIn
-  extends Pick<AssemblerParts, 'previewAfterMs' | 'inFlight' | 'setClock'>,
-    Pick<Sink, 'annotate'> {
+export interface WayIn extends Pick<AssemblerParts, 'inFlight' | 'setClock'>, Pick<Sink, 'annotate'> {
   /** For saved traces. With a clock of its own, the way in calls `tick` itself. */
   readonly now?: () => number;
   /** Takes the place of alerting. */
-  readonly signals?: Pick<Sink, 'outcome' | 'signal'>;
+  readonly signals?: Pick<Alerter, 'request' | 'signal'>;
   readonly onCall?: (call: Call) => void;
   readonly onFinding?: Sink['finding'];
 }
@@ -72,20 +74,28 @@ export class Engine {
     this.#state = state;
     const channels = createChannels(config, log);
     const tally = this.#tally;
-    this.#alerter = new Alerter({
+    const count: CountAlert = (result, times) => tally.alert(result, times);
+    const alerter = new Alerter({
       settings: config,
-      channels,
+      audience: audienceOf(channels, config.alertmanagerUrls),
       state,
       log,
-      count: (result, count) => tally.alert(result, count),
+      count,
+      changed: () => this.#alertmanager?.lookSoon(),
+      decided: (signal, told, why) => log.debug?.(decisionLine(signal, told, why)),
     });
-    this.#alertmanager = createAlertmanager(config, this.#alerter.incidents, (result, count) =>
-      tally.alert(result, count),
-    );
+    this.#alerter = alerter;
+    const open = () => alerter.board.open().map((record) => incidentStateOf(record, Date.now(), config.jaegerUrl));
+    this.#alertmanager = config.alertmanagerUrls.length > 0 ? new AlertmanagerFeed(config, open, count) : undefined;
     const hasDestination = channels.length > 0 || this.#alertmanager !== undefined;
     this.#warnOfNowhere = !hasDestination && !config.onFinding && !way.onFinding;
 
-    this.#requests = new Requests(() => {}, now, state.shared);
+    const { signals = alerter } = way;
+    const onRequest = (request: Request): void => {
+      tally.request(request);
+      signals.request(request);
+    };
+    this.#requests = new Requests(onRequest, now, state.shared);
     const sink = this.#createSink();
     const lanes = new Lanes({ settings: config, state, localState, sink, log, now, onCall: way.onCall });
     const clarify = new ClarifyJudge();
@@ -111,18 +121,29 @@ export class Engine {
   }
 
   metrics(): Metric[] {
-    return this.#tally.metrics(this.#lanes.tracked, this.#alerter.incidents.open());
+    return this.#tally.metrics(this.#lanes.tracked, this.#alerter.board.open());
   }
 
   /** Call after giving the assembler spans. The clock runs only while something waits on it. */
   keepTime(delayMs = TICK_MS): void {
-    if (this.#timer || !this.assembler.busy || this.stopped || this.#way.now) return;
+    if (this.#timer || !(this.assembler.busy || this.#requests.busy) || this.stopped || this.#way.now) return;
     const tick = (): void => {
       this.#timer = undefined;
-      const isMoreDue = this.#guard(() => this.assembler.tick(PER_TICK));
+      const isMoreDue = this.#guard(() => this.tick(PER_TICK));
       this.keepTime(isMoreDue ? BUSY_TICK_MS : TICK_MS);
     };
     this.#timer = detached(() => setTimeout(tick, delayMs).unref());
+  }
+
+  /** Does what has come due, for at most `limit` traces, turns and requests. Returns whether more is due. */
+  tick(limit?: number): boolean {
+    return this.assembler.tick(limit) || this.#requests.tick(limit);
+  }
+
+  /** No more spans will come. */
+  finish(): void {
+    this.assembler.finish();
+    this.#requests.finish();
   }
 
   /** Takes a call that is still open, as if it had timed out now. Returns whether it needs no further look. */
@@ -147,7 +168,7 @@ export class Engine {
   async flush(): Promise<void> {
     if (this.#stopping) return this.#stopping;
     this.#guard(() => {
-      this.assembler.tick();
+      this.tick();
       this.assembler.hurry();
     });
     this.warnIfBlind(true);
@@ -162,7 +183,7 @@ export class Engine {
   async #stop(): Promise<void> {
     clearTimeout(this.#timer);
     // Before any await: the SDK shuts its processors down together, and markers must reach the exporter's first.
-    this.#guard(() => this.assembler.finish());
+    this.#guard(() => this.finish());
     this.warnIfBlind(true);
     await this.#drain((leftMs) => Promise.all([this.#alerter.shutdown(leftMs), this.#alertmanager?.shutdown(leftMs)]));
     await this.#state.close();
@@ -177,7 +198,8 @@ export class Engine {
 
   /** Nothing can be sent any more, so what waits is stored for the next start, or its loss is told. */
   #atExit(): void {
-    if (!this.stopped) this.#guard(() => this.assembler.finish());
+    if (!this.stopped) this.#guard(() => this.finish());
+    if (!this.stopped) this.#guard(() => this.#alerter.sync());
     const { unsent } = this.#alerter;
     if (this.#state.saveAtExit() || unsent === 0) return;
     this.#config.log.warn(
@@ -195,10 +217,10 @@ export class Engine {
       outcome: (call) => {
         this.#tally.outcome(call);
         this.#requests.outcome(call);
-        signals.outcome(call);
       },
       signal: (signal) => {
         if (signal.type !== 'clarify') this.#requests.signal(signal);
+        if (signal.type === 'found') this.#tally.finding(signal);
         signals.signal(signal);
         this.#alertmanager?.signal(signal);
       },
@@ -207,7 +229,7 @@ export class Engine {
 
   #onFinding(finding: Finding, span: SpanRef): void {
     const { onFinding, log } = this.#config;
-    this.#tally.finding(finding);
+    this.#tally.question(finding);
     this.#way.onFinding?.(finding, span);
     if (this.#warnOfNowhere && wouldAlert(finding, this.#config)) {
       this.#warnOfNowhere = false;
@@ -231,6 +253,11 @@ export class Engine {
       return undefined;
     }
   }
+}
+
+function decisionLine({ type, finding }: Signal, told: boolean, why: string): string {
+  const what = `${type === 'still' ? 'still after ' : ''}${finding.kind} in ${finding.service}, span ${finding.spanId}`;
+  return `${what}: ${told ? 'alerts' : 'no alert'}, as ${why}`;
 }
 
 /** A question that was simply asked and answered is a finding too, and nobody misses its alert. */

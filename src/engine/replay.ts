@@ -1,9 +1,8 @@
 import { Batches } from '../assemble/batches.ts';
 import { type Config, OFFLINE } from '../config/resolve.ts';
 import type { Finding } from '../model/finding.ts';
-import type { Signals } from '../model/signal.ts';
 import type { ArrivedSpan, Interest } from '../model/span.ts';
-import { Engine } from './engine.ts';
+import { Engine, type WayIn } from './engine.ts';
 
 /** Spans within a window of this many may come in any order. */
 const WINDOW_SPANS = 20_000;
@@ -33,7 +32,7 @@ export interface Replay {
 export function createReplay(
   config: Config,
   onFinding?: (finding: Finding, atMs: number) => void,
-  signals: Pick<Signals, 'outcome' | 'signal'> = { outcome() {}, signal() {} },
+  signals: WayIn['signals'] = { request() {}, signal() {} },
 ): Replay {
   const summary: ReplaySummary = {
     spans: 0,
@@ -98,12 +97,12 @@ export function createReplay(
       nowMs = spans.at(-1)?.endMs ?? nowMs;
       assembler.settle();
       nowMs = spans.at(-1)?.endMs ?? nowMs;
-      assembler.tick();
+      engine.tick();
       batches.forgetOldTraces();
       release();
     },
     finish() {
-      assembler.finish();
+      engine.finish();
       release();
       return { ...summary, sessions: sessions.size, blindSpots: blindSpots.takeLines(true) };
     },

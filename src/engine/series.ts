@@ -22,6 +22,12 @@ export class SeriesSet {
   readonly #points = new Map<string, Point>();
   /** The names that were let in, by their JSON. */
   readonly #names = new Map<string, Labels>();
+  readonly #kept: readonly string[];
+
+  /** @param kept The names that never become `other`. Only for a gauge of things whose number has a bound of its own. */
+  constructor(kept: readonly string[] = []) {
+    this.#kept = kept;
+  }
 
   point(fixed: Labels, names: Labels = {}): Point {
     const isFull = this.#points.size >= MAX_SERIES;
@@ -31,7 +37,7 @@ export class SeriesSet {
     if (!this.#names.has(namesKey))
       return this.#find(
         fixed,
-        mapValues(names, () => OTHER),
+        mapValues(shown, (value, name) => (this.#kept.includes(name) ? value : OTHER)),
       );
     // Reasons are the one fixed label with many values, so they give way first.
     const hasRoom = !isFull || this.#points.has(keyOf(fixed, shown));
@@ -40,7 +46,10 @@ export class SeriesSet {
 
   /** For a gauge that is counted afresh. A series that falls to zero stays, as some readers would keep its last value. */
   reset(): void {
-    for (const point of this.#points.values()) point.value = 0;
+    for (const [key, point] of this.#points) {
+      if (point.value === 0 && this.#points.size > 2 * MAX_SERIES) this.#points.delete(key);
+      point.value = 0;
+    }
   }
 
   /**
@@ -75,6 +84,8 @@ function zero(fixed: Labels, names: Labels): Point {
   return { labels: mapValues({ ...fixed, ...names }, (value) => value), value: 0 };
 }
 
-function mapValues(labels: Labels, change: (value: string) => string): Record<string, string> {
-  return Object.fromEntries(Object.entries(labels).flatMap(([name, value]) => (value ? [[name, change(value)]] : [])));
+function mapValues(labels: Labels, change: (value: string, name: string) => string): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(labels).flatMap(([name, value]) => (value ? [[name, change(value, name)]] : [])),
+  );
 }

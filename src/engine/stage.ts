@@ -5,8 +5,6 @@ import type { Metric } from '../model/metric.ts';
 import type { Annotation, ArrivedSpan, Interest, Marker, SpanRef } from '../model/span.ts';
 import { Engine } from './engine.ts';
 
-/** A failover's ancestors are often in the very next request, and they name its session. */
-const PREVIEW_AFTER_MS = 400;
 /** Annotations kept for requests that are retried. */
 const MAX_ANNOTATIONS = 100_000;
 /** Indexing a batch costs about as much as searching it this many times. */
@@ -91,7 +89,7 @@ export function createStage(config: Config, onMarker: (marker: Marker) => void):
     }
   }
 
-  const engine = new Engine(config, { annotate, previewAfterMs: PREVIEW_AFTER_MS });
+  const engine = new Engine(config, { annotate });
   const batches = new Batches(engine, () => Date.now());
 
   function ingest(spans: readonly ArrivedSpan[]): Map<number, Annotation> {

@@ -1,17 +1,20 @@
+import { ByRoute, type Deployment } from '../common/by-route.ts';
 import { modelLabel } from '../common/model-label.ts';
-import { LEVELS } from '../incidents/levels.ts';
-import type { Deployment } from '../incidents/subject.ts';
-import type { FailureReason, FallbackFinding, Finding, Route } from '../model/finding.ts';
-import type { IncidentState } from '../model/incident.ts';
+import { FATES } from '../incidents/counts.ts';
+import { addWork, noWork, workOf } from '../incidents/impact.ts';
+import { LEVELS, levelOf, marksOf } from '../incidents/incident.ts';
+import { arePricesLoaded, spentOn } from '../incidents/prices.ts';
+import type { FailureReason, Finding, Route } from '../model/finding.ts';
 import type { Metric } from '../model/metric.ts';
+import type { Fate, Request } from '../model/request.ts';
 import type { AlertResult } from '../model/settings.ts';
-import type { CallOutcome } from '../model/signal.ts';
+import type { CallOutcome, FallbackSignal, KeyedRoute } from '../model/signal.ts';
+import type { IncidentRecord, Work } from '../model/stored.ts';
 import { type Labels, type Point, SeriesSet } from './series.ts';
 
 /** Routes past this many are counted all the same, but find their series the slow way. */
-const MAX_REMEMBERED_ROUTES = 2000;
-const MAX_RECENT_FINDINGS = 64;
-const UNKNOWN_ROUTE: Route = { provider: 'unknown', model: 'unknown' };
+const MAX_REMEMBERED = 2000;
+const UNKNOWN: KeyedRoute = { key: '', route: { provider: 'unknown', model: 'unknown' } };
 
 const REASONS = `rate_limit overloaded server_error auth billing timeout network not_found content_filter context_length
   unknown`.split(/\s+/) as FailureReason[];
@@ -22,72 +25,110 @@ const OUTCOMES = [
 ];
 const RESULTS: readonly AlertResult[] = ['sent', 'throttled', 'grouped', 'failed', 'dropped'];
 
-/** The series that the calls of one service to one route add to. */
+/** The series of one route of one service. */
 interface RouteSeries {
   /** As first seen, so that the route's failures and answers have one name however each spells it. */
   readonly route: Route;
-  readonly lastCall: LastCall;
+  /** The end of the service's latest call, or NaN if none has come since the metrics were last read. */
+  readonly lastCall: { endMs: number };
   readonly calls: Partial<Record<'answered' | 'aborted' | FailureReason, Point>>;
-  /** For the primary that this route last stood in for, whose key is `key`. */
-  standingIn?: { readonly key: string; readonly calls: Point; readonly input: Point; readonly output: Point };
+  readonly requests: Partial<Record<Fate, Point>>;
 }
 
-interface LastCall {
-  /** The end of the latest call, or NaN if none has come since the metrics were last read. */
-  endMs: number;
+/** The series of one route's answers in the place of another. */
+interface StandInSeries {
+  readonly route: Route;
+  readonly points: Record<'calls' | 'input' | 'output' | 'cost', Point>;
 }
 
-/** Plain counts, read when metrics are collected. For a healthy call, a span hook only adds one to a number. */
+/** Plain counts, read when metrics are collected. For a healthy call, a span hook only adds one to two numbers. */
 export class Tally {
   readonly #calls = new SeriesSet();
+  readonly #requests = new SeriesSet();
   readonly #fallbackCalls = new SeriesSet();
   readonly #fallbackTokens = new SeriesSet();
+  readonly #fallbackCost = new SeriesSet();
   readonly #findings = new SeriesSet();
   readonly #questions = new SeriesSet();
-  readonly #incidents = new SeriesSet();
+  /** An incident keeps its service and environment past the bound, since pages are routed by them. */
+  readonly #incidents = new SeriesSet(['service', 'environment']);
   readonly #lastCallTimes = new SeriesSet();
-  readonly #lastCalls = new Map<Point, LastCall>();
+  readonly #lastCalls = new Map<Point, RouteSeries['lastCall']>();
   readonly #alerts = { sent: 0, throttled: 0, grouped: 0, failed: 0, dropped: 0, retried: 0 };
-  /** By service, environment and route key. Nested, so that finding one builds no string. */
-  readonly #routes = new Map<string, Map<string | undefined, Map<string | undefined, RouteSeries>>>();
-  #rememberedRoutes = 0;
-  /** The newest first. An outage makes the same few findings over and over, and labels are slow to build. */
-  readonly #recentFindings: { readonly finding: FallbackFinding; readonly point: Point }[] = [];
+  readonly #routes = new ByRoute<RouteSeries>(MAX_REMEMBERED);
+  readonly #standIns = new ByRoute<StandInSeries>(MAX_REMEMBERED);
+  readonly #findingPoints = new ByRoute<Point>(MAX_REMEMBERED);
+  /** Pricing a call takes longer than all else that is done with it, so calls are priced together when metrics are read. */
+  readonly #unpriced = new Map<StandInSeries, Work>();
+  /** Requests that were counted too soon. A counter cannot fall, so these are taken off its next rises. */
+  readonly #owed = new Map<Point, number>();
   #readAtMs = Date.now();
 
   outcome(call: CallOutcome): void {
-    const { service, environment, on, outcome } = call;
-    const series = this.#routes.get(service)?.get(environment)?.get(on?.key) ?? this.#addRoute(call);
-    series.lastCall.endMs = call.endMs;
-    const point = outcome === 'answered' ? series.calls.answered : undefined;
-    (point ?? this.#callPoint(series, call)).value++;
-    if (call.standsInFor && outcome === 'answered') this.#countFallback(series, call, call.standsInFor);
+    const { outcome } = call;
+    const { route, calls, lastCall } = this.#seriesOf(call, call.on ?? UNKNOWN);
+    const slot = outcome === 'failed' ? (call.reason ?? 'unknown') : outcome;
+    lastCall.endMs = call.endMs;
+    calls[slot] ??= this.#calls.point(
+      { outcome, reason: outcome === 'failed' ? slot : undefined },
+      routeNames(call, route),
+    );
+    calls[slot].value++;
   }
 
-  finding(finding: Finding): void {
-    const { service, environment } = finding;
-    if (finding.kind === 'clarify') {
-      const { disposition, outcome } = finding;
-      this.#questions.point({ disposition, outcome }, { service, environment }).value++;
-    } else {
-      this.#findingPoint(finding).value++;
-    }
+  request({ fate, route: primary, call, weight }: Request): void {
+    const { route, requests } = this.#seriesOf(call, primary);
+    requests[fate] ??= this.#requests.point({ fate }, routeNames(call, route));
+    const point = requests[fate];
+    const owed = this.#owed.size > 0 ? (this.#owed.get(point) ?? 0) : 0;
+    if (owed > weight) this.#owed.set(point, owed - weight);
+    else if (owed > 0) this.#owed.delete(point);
+    else point.value++;
+    if (call.on && (fate === 'stoodIn' || fate === 'moved')) this.#countStandIn(call, primary, call.on);
+  }
+
+  question(finding: Finding): void {
+    if (finding.kind !== 'clarify') return;
+    const { service, environment, disposition, outcome } = finding;
+    this.#questions.point({ disposition, outcome }, { service, environment }).value++;
+  }
+
+  finding({ finding, fromKey, toKey }: FallbackSignal): void {
+    const { kind, reason, from, to } = finding;
+    // An outage makes the same few findings over and over, and labels are slow to build.
+    const key = `${kind} ${reason} ${fromKey}\n${toKey}`;
+    const point = this.#findingPoints.get(finding, key);
+    (
+      point ??
+      this.#findingPoints.add(finding, key, this.#findings.point({ kind, reason }, moveNames(finding, from, to)))
+    ).value++;
   }
 
   alert(result: AlertResult | 'retried', count = 1): void {
     this.#alerts[result] += count;
   }
 
-  metrics(trackedSessions: number, openIncidents: readonly IncidentState[]): Metric[] {
-    this.#countIncidents(openIncidents);
+  metrics(trackedSessions: number, open: readonly IncidentRecord[]): Metric[] {
+    this.#incidents.reset();
+    for (const incident of open) {
+      const { subject } = incident;
+      this.#incidents.point({ level: levelOf(marksOf(incident)) }, routeNames(subject, subject.route)).value++;
+    }
+    this.#price();
     this.#timeLastCalls();
     const single = (value: number): Metric['points'] => [{ labels: {}, value }];
     const alerts = RESULTS.map((result) => ({ labels: { result }, value: this.#alerts[result] }));
-    const levels = LEVELS.map((level) => ({ level }));
+    const [levels, fates] = [LEVELS.map((level) => ({ level })), FATES.map((fate) => ({ fate }))];
     return [
       counter('calls', 'Model calls, by route and outcome', this.#calls.points(OUTCOMES)),
+      counter('requests', 'Requests, by the route that was asked and their fate', this.#requests.points(fates)),
       counter('fallback_calls', 'Calls that a route answered in the place of a primary', this.#fallbackCalls.points()),
       counter('fallback_tokens', 'Input and output tokens of the fallback calls', this.#fallbackTokens.points()),
+      counter(
+        'fallback_cost_usd',
+        'The estimated cost of the fallback calls, in US dollars',
+        this.#fallbackCost.points(),
+      ),
       counter('findings', 'Fallback findings, by kind and route', this.#findings.points()),
       counter('questions', 'Clarifying questions, by disposition and outcome', this.#questions.points()),
       counter('alerts', 'Alerts, by what became of them', alerts),
@@ -98,58 +139,46 @@ export class Tally {
     ];
   }
 
-  #findingPoint(finding: FallbackFinding): Point {
-    const recent = this.#recentFindings;
-    for (const known of recent) if (haveOneSeries(known.finding, finding)) return known.point;
-    const { kind, reason, from, to } = finding;
-    const point = this.#findings.point({ kind, reason }, moveNames(finding, from, to));
-    // A copy, as the app's `onFinding` gets the same object.
-    if (recent.unshift({ finding: structuredClone(finding), point }) > MAX_RECENT_FINDINGS) recent.pop();
-    return point;
-  }
-
-  #addRoute({ service, environment, on }: CallOutcome): RouteSeries {
-    const time = this.#lastCallTimes.point({}, { service, environment });
-    const lastCall = ensure(this.#lastCalls, time, () => ({ endMs: Number.NaN }));
-    const series = {
-      route: on?.route ?? UNKNOWN_ROUTE,
+  #seriesOf(call: CallOutcome, { key, route }: KeyedRoute): RouteSeries {
+    const known = this.#routes.get(call, key);
+    if (known) return known;
+    const time = this.#lastCallTimes.point({}, { service: call.service, environment: call.environment });
+    const lastCall = this.#lastCalls.get(time) ?? { endMs: Number.NaN };
+    this.#lastCalls.set(time, lastCall);
+    return this.#routes.add(call, key, {
+      route,
       lastCall,
       calls: { answered: undefined },
-      standingIn: undefined,
-    };
-    if (this.#rememberedRoutes < MAX_REMEMBERED_ROUTES) {
-      this.#rememberedRoutes++;
-      const environments = ensure(this.#routes, service, () => new Map());
-      ensure(environments, environment, () => new Map()).set(on?.key, series);
-    }
-    return series;
+      requests: { answered: undefined },
+    });
   }
 
-  #callPoint({ route, calls }: RouteSeries, call: CallOutcome): Point {
-    const { outcome } = call;
-    const slot = outcome === 'failed' ? (call.reason ?? 'unknown') : outcome;
-    const reason = outcome === 'failed' ? slot : undefined;
-    calls[slot] ??= this.#calls.point({ outcome, reason }, routeNames(call, route));
-    return calls[slot];
-  }
-
-  #countFallback(series: RouteSeries, call: CallOutcome, { key, route }: NonNullable<CallOutcome['on']>): void {
-    if (series.standingIn?.key !== key) {
-      const names = moveNames(call, route, series.route);
+  #countStandIn(call: CallOutcome, primary: KeyedRoute, on: KeyedRoute): void {
+    const key = `${primary.key}\n${on.key}`;
+    let series = this.#standIns.get(call, key);
+    if (!series) {
+      const names = moveNames(call, this.#seriesOf(call, primary).route, this.#seriesOf(call, on).route);
       const tokens = (type: string): Point => this.#fallbackTokens.point({ type }, names);
-      const calls = this.#fallbackCalls.point({}, names);
-      series.standingIn = { key, calls, input: tokens('input'), output: tokens('output') };
+      const [calls, cost] = [this.#fallbackCalls.point({}, names), this.#fallbackCost.point({}, names)];
+      series = this.#standIns.add(call, key, {
+        route: on.route,
+        points: { calls, cost, input: tokens('input'), output: tokens('output') },
+      });
     }
-    series.standingIn.calls.value++;
-    series.standingIn.input.value += call.usage?.input ?? 0;
-    series.standingIn.output.value += call.usage?.output ?? 0;
+    const work = workOf(call);
+    series.points.calls.value++;
+    series.points.input.value += work.input;
+    series.points.output.value += work.output;
+    if (this.#unpriced.size >= MAX_REMEMBERED) this.#price(true);
+    const unpriced = this.#unpriced.get(series) ?? noWork();
+    addWork(unpriced, work, 1);
+    this.#unpriced.set(series, unpriced);
   }
 
-  #countIncidents(open: readonly IncidentState[]): void {
-    this.#incidents.reset();
-    for (const { incident } of open) {
-      this.#incidents.point({ level: incident.level }, routeNames(incident, incident.primary)).value++;
-    }
+  #price(atOnce = false): void {
+    if (!atOnce && !arePricesLoaded()) return;
+    for (const [{ route, points }, work] of this.#unpriced) points.cost.value += spentOn(route, work, Date.now()) ?? 0;
+    this.#unpriced.clear();
   }
 
   /** A span's own time spares each call a look at the clock. If that is wrong, the call still came since the last read. */
@@ -162,15 +191,6 @@ export class Tally {
     }
     this.#readAtMs = nowMs;
   }
-}
-
-function haveOneSeries(a: FallbackFinding, b: FallbackFinding): boolean {
-  const isSamePlace = a.service === b.service && a.environment === b.environment;
-  return isSamePlace && a.kind === b.kind && a.reason === b.reason && isSame(a.from, b.from) && isSame(a.to, b.to);
-}
-
-function isSame(a: Route, b: Route): boolean {
-  return a.model === b.model && a.provider === b.provider;
 }
 
 function routeNames({ service, environment }: Deployment, route: Route): Labels {
@@ -194,10 +214,4 @@ function counter(name: string, description: string, points: Metric['points']): M
 
 function gauge(name: string, description: string, points: Metric['points']): Metric {
   return { name: `fallback_alert.${name}`, description, type: 'gauge', points };
-}
-
-function ensure<K, V>(map: Map<K, V>, key: K, make: () => V): V {
-  const value = map.get(key) ?? make();
-  map.set(key, value);
-  return value;
 }

@@ -1,49 +1,59 @@
-import type { FailureReason, Route } from '../model/finding.ts';
-import type { CallOutcome, KeyedRoute } from '../model/signal.ts';
-import { storedRoute } from './subject.ts';
+import type { Route } from '../model/finding.ts';
+import type { Request } from '../model/request.ts';
+import type { CallOutcome } from '../model/signal.ts';
+import type { Impact, Work } from '../model/stored.ts';
+import { storedRoute, traceRef } from './subject.ts';
 
-/** The routes past this many are counted together, without their names. */
-export const MAX_STAND_INS = 8;
+/** Past this many, the further routes that stand in, or that fail as stand-ins, are counted together. */
+const MAX_STAND_INS = 8;
+const OTHERS = '';
+const OTHER_ROUTES: Route = { provider: 'other', model: 'other' };
 
-export type Reasons = Partial<Record<FailureReason, number>>;
-
-/** Sums over answered calls. Not every span gives tokens or a cost, so those have their own counts of calls. */
-export interface Work {
-  calls: number;
-  ms: number;
-  callsWithTokens: number;
-  input: number;
-  output: number;
-  cacheRead: number;
-  cacheWrite: number;
-  callsWithCost: number;
-  costUsd: number;
+export function noImpact(): Impact {
+  return { sessions: 0, unanswered: 0, late: 0, failures: [], standIns: [] };
 }
 
-/** A route that answered in the place of another. */
-export interface StandInWork {
-  readonly key: string;
-  /** Absent for calls that name no model, and for the routes past the limit. */
-  readonly route?: Route;
-  readonly work: Work;
+/** One request's part in its route's trouble. `at` is its end. Whether its session is new is not known here. */
+export function impactOf({ fate, route, call, failures }: Request, at: number): Impact {
+  const impact = { ...noImpact(), unanswered: Number(fate === 'unanswered'), late: Number(fate === 'late') };
+  for (const { on = route, reason = 'timeout' } of failures) {
+    const standIn = on.key === route.key ? {} : { standIn: on.key };
+    impact.failures.push({ ...standIn, route: storedRoute(on.route), reason, calls: 1 });
+  }
+  if (fate === 'answered') return impact;
+  if (call.on && (fate === 'stoodIn' || fate === 'moved'))
+    impact.standIns.push({ key: call.on.key, route: storedRoute(call.on.route), work: workOf(call) });
+  const firstAt = Math.floor(Math.min(at, failures[0]?.endMs ?? at));
+  return { ...impact, firstAt, lastAt: at, trace: traceRef(call, call.sampled) };
 }
 
-/** What some trouble has come to. Its size does not grow with the number of calls or sessions. */
-export interface Impact {
-  sessions: number;
-  /** Failed calls, of the route and of its stand-ins. */
-  failures: Reasons;
-  /** The reasons that findings gave. A library that hides the failed call leaves only these. */
-  blamed: Reasons;
-  standIns: StandInWork[];
+export function addImpact(impact: Impact, other: Impact, sign: 1 | -1): void {
+  for (const sum of ['sessions', 'unanswered', 'late'] as const)
+    impact[sum] = Math.max(0, impact[sum] + sign * other[sum]);
+  for (const failure of other.failures) {
+    const keys = new Set(impact.failures.flatMap(({ standIn }) => standIn ?? []));
+    const hasRoom = failure.standIn === undefined || keys.has(failure.standIn) || keys.size < MAX_STAND_INS;
+    const entry = { ...failure, calls: 0, ...(!hasRoom && { standIn: OTHERS, route: OTHER_ROUTES }) };
+    const known = impact.failures.find(({ standIn, reason }) => standIn === entry.standIn && reason === entry.reason);
+    if (!known) impact.failures.push(entry);
+    (known ?? entry).calls += sign * failure.calls;
+  }
+  impact.failures = impact.failures.filter(({ calls }) => calls > 0);
+  for (const { key, route, work } of other.standIns) {
+    const hasRoom = impact.standIns.length < MAX_STAND_INS || impact.standIns.some((one) => one.key === key);
+    const entry = { ...(hasRoom ? { key, route } : { key: OTHERS, route: OTHER_ROUTES }), work: noWork() };
+    const known = impact.standIns.find((one) => one.key === entry.key);
+    if (!known) impact.standIns.push(entry);
+    addWork((known ?? entry).work, work, sign);
+  }
+  if (sign < 0 || other.firstAt === undefined || other.lastAt === undefined) return;
+  impact.firstAt = Math.min(impact.firstAt ?? other.firstAt, other.firstAt);
+  impact.lastAt = Math.max(impact.lastAt ?? other.lastAt, other.lastAt);
+  if (other.trace?.sampled || !impact.trace?.sampled) impact.trace = other.trace;
 }
 
-export function emptyImpact(): Impact {
-  return { sessions: 0, failures: {}, blamed: {}, standIns: [] };
-}
-
-export function standInOf({ on, startMs, endMs, usage, costUsd }: CallOutcome): StandInWork {
-  const work = {
+export function workOf({ startMs, endMs, usage, costUsd }: CallOutcome): Work {
+  return {
     calls: 1,
     ms: Math.max(0, Math.round(endMs - startMs)),
     callsWithTokens: usage ? 1 : 0,
@@ -55,59 +65,19 @@ export function standInOf({ on, startMs, endMs, usage, costUsd }: CallOutcome): 
     callsWithCost: costUsd ? 1 : 0,
     costUsd: costUsd ?? 0,
   };
-  return { key: on?.key ?? '', route: on?.route, work };
 }
 
-/** A route that was asked in the place of another, and has not answered yet. */
-export function triedRoute({ key, route }: KeyedRoute): StandInWork {
-  return { key, route, work: noWork() };
-}
-
-export function addStandIn(standIns: StandInWork[], { key, route, work }: StandInWork, sign: 1 | -1 = 1): void {
-  let known = standIns.find((each) => each.key === key);
-  if (!known) {
-    const named = route && standIns.length < MAX_STAND_INS;
-    known = named ? { key, route: storedRoute(route), work: noWork() } : standIns.find((each) => !each.route);
-    known ??= { key: '', work: noWork() };
-    if (!standIns.includes(known)) standIns.push(known);
-  }
-  addWork(known.work, work, sign);
-}
-
-export function addReason(reasons: Reasons, reason: FailureReason, count = 1): void {
-  reasons[reason] = (reasons[reason] ?? 0) + count;
-}
-
-export function addImpact(impact: Impact, other: Impact, sign: 1 | -1): void {
-  impact.sessions += sign * other.sessions;
-  for (const which of ['failures', 'blamed'] as const) {
-    for (const [reason, count] of entriesOf(other[which])) addReason(impact[which], reason, sign * count);
-  }
-  for (const standIn of other.standIns) addStandIn(impact.standIns, standIn, sign);
-}
-
-/** The failed calls by reason, the most frequent first. */
-export function reasonsOf({ failures, blamed }: Impact): Reasons {
-  const reasons = { ...failures };
-  for (const [reason, count] of entriesOf(blamed)) reasons[reason] = Math.max(reasons[reason] ?? 0, count);
-  return Object.fromEntries(entriesOf(reasons).sort(([, a], [, b]) => b - a));
-}
-
-export function totalWork(standIns: readonly StandInWork[]): Work {
+export function totalWork(standIns: Impact['standIns']): Work {
   const total = noWork();
   for (const { work } of standIns) addWork(total, work, 1);
   return total;
 }
 
-export function entriesOf(reasons: Reasons): [FailureReason, number][] {
-  return Object.entries(reasons) as [FailureReason, number][];
-}
-
-function addWork(work: Work, other: Work, sign: 1 | -1): void {
+export function addWork(work: Work, other: Work, sign: 1 | -1): void {
   for (const sum of Object.keys(work) as (keyof Work)[]) work[sum] += sign * other[sum];
 }
 
-function noWork(): Work {
+export function noWork(): Work {
   const tokens = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
   return { calls: 0, ms: 0, callsWithTokens: 0, ...tokens, callsWithCost: 0, costUsd: 0 };
 }

@@ -1,7 +1,17 @@
 import { detached } from '../common/detached.ts';
 import type { Route } from '../model/finding.ts';
 import type { Incident } from '../model/incident.ts';
-import { type StandInWork, totalWork, type Work } from './impact.ts';
+import type { Impact, Work } from '../model/stored.ts';
+import { totalWork } from './impact.ts';
+
+/** The price list's names for providers that the GenAI conventions, or libraries, call otherwise. */
+const PRICED_AS: readonly (readonly [RegExp, string | undefined])[] = [
+  [/^x_?ai/, 'x-ai'],
+  [/^gcp\b|^vertex/, 'google'],
+  [/^az(ure)?\b/, 'azure'],
+  [/^together/, 'together'],
+  [/^unknown$/, undefined],
+];
 
 let calcPrice: typeof import('@pydantic/genai-prices').calcPrice | undefined;
 let loading: Promise<void> | undefined;
@@ -19,24 +29,29 @@ export function loadPrices(): Promise<void> {
   return loading;
 }
 
+export function arePricesLoaded(): boolean {
+  return calcPrice !== undefined;
+}
+
 /** What the stand-ins' calls cost, and the same tokens on the primary. A sum that lacks a part is not given at all. */
-export function costOf(primary: Route, standIns: readonly StandInWork[], atMs: number): Incident['cost'] {
+export function costOf(primary: Route, standIns: Impact['standIns'], atMs: number): Incident['cost'] {
   const used = standIns.filter(({ work }) => work.calls > 0);
-  const fallbackUsd = sum(
-    used.map(({ route, work }) => {
-      const told = work.callsWithCost > 0 ? work.costUsd : undefined;
-      return work.callsWithCost >= work.callsWithTokens ? told : (priceOf(route, work, atMs) ?? told);
-    }),
-  );
+  const fallbackUsd = sum(used.map(({ route, work }) => spentOn(route, work, atMs)));
   if (!fallbackUsd) return undefined;
   const isComparable = used.every(({ work }) => work.callsWithTokens > 0);
   const primaryUsd = isComparable ? sum([priceOf(primary, totalWork(used), atMs)]) : undefined;
   return primaryUsd ? { fallbackUsd, primaryUsd } : { fallbackUsd };
 }
 
-function priceOf(route: Route | undefined, work: Work, atMs: number): number | undefined {
+/** What the spans say that the calls cost, where they all do, and otherwise the list price. */
+export function spentOn(route: Route, work: Work, atMs: number): number | undefined {
+  const told = work.callsWithCost > 0 ? work.costUsd : undefined;
+  return work.callsWithCost >= work.callsWithTokens ? told : (priceOf(route, work, atMs) ?? told);
+}
+
+function priceOf({ provider, model }: Route, work: Work, atMs: number): number | undefined {
   const calls = work.callsWithTokens;
-  if (!route || calls === 0) return undefined;
+  if (calls === 0) return undefined;
   void loadPrices();
   // Prices have tiers by the size of one prompt, so it is the mean call that is priced.
   const usage = {
@@ -45,9 +60,9 @@ function priceOf(route: Route | undefined, work: Work, atMs: number): number | u
     cache_read_tokens: Math.floor(work.cacheRead / calls),
     cache_write_tokens: Math.floor(work.cacheWrite / calls),
   };
-  const providerId = route.provider === 'unknown' ? undefined : route.provider;
+  const [, providerId] = PRICED_AS.find(([pattern]) => pattern.test(provider)) ?? [undefined, provider];
   try {
-    const price = calcPrice?.(usage, route.model, { providerId, timestamp: new Date(atMs) });
+    const price = calcPrice?.(usage, model.replace(/^models\//, ''), { providerId, timestamp: new Date(atMs) });
     return price ? price.total_price * calls : undefined;
   } catch {
     // It refuses counts that cannot be, such as more cached tokens than input.

@@ -1,172 +1,199 @@
-import { assess, type IncidentEnding, isDown, levelNow, nextAssessmentAt, openIncident } from './assess.ts';
-import { addAnswers, addFailure, addMiss, type FailedCall, type Miss } from './evidence.ts';
-import { addStandIn } from './impact.ts';
-import { isWorse } from './levels.ts';
-import type { Answers } from './meters.ts';
-import { nextReminderAt, noteSingle, type Occasion, sizeOf, speak, type Telling } from './occasions.ts';
-import type { OpenIncident, RouteRecord, Trouble } from './route-record.ts';
-import {
-  type Adoption,
-  admitSingle,
-  adopt,
-  allAreBack,
-  clearSingles,
-  type Recovery,
-  recoverSingle,
-} from './singles.ts';
-import { type Snapshot, snapshotOf } from './snapshot.ts';
-import type { Subject } from './subject.ts';
-import { MINUTE, NEVER } from './time.ts';
+// What answers, requests and findings do to their route's record. These edit the record, and do nothing else.
 
-/** Counts that have grown are passed on this often, and so a message is edited no more often. */
-const SHARE_GAP_MS = MINUTE;
-/** The first call after a lull this long is passed on too, so that other replicas need not look for it. */
-const LULL_MS = 5 * MINUTE;
+import { digest } from '../common/digest.ts';
+import { routeLabel } from '../common/route-labels.ts';
+import type { FallbackKind, Route } from '../model/finding.ts';
+import type { Request } from '../model/request.ts';
+import type { FallbackSignal } from '../model/signal.ts';
+import type { Impact, IncidentRecord, RouteRecord, Slot } from '../model/stored.ts';
+import { countForShow, countInWindow } from './counts.ts';
+import { healthOf, IN_A_ROW, isLasting } from './health.ts';
+import { addImpact, impactOf, noImpact } from './impact.ts';
+import { isOnlyMoves } from './incident.ts';
+import { end, leadUp, openIn, raised, trouble } from './lifecycle.ts';
+import { HISTORY_MS, LATELY_MS, WINDOW_MS } from './timings.ts';
 
-/** `routine` is a switch away from the route that is taken for the app's normal work. */
-export type RouteEvent = FailedCall | Miss | Recovery | Adoption | { readonly type: 'routine' };
+export const FEW_SESSIONS = 3;
+const USUAL_ANSWERS = 200;
+/** A route has stopped when its service has had this many times the usual number of answers since its last. */
+const STOPPED_GAPS = 20;
+const MAX_OTHER_ROUTES = 16;
 
-export interface RouteStep extends Telling {
-  readonly subject?: Subject;
-  readonly answers?: Answers;
-  readonly event?: RouteEvent;
-  /** The incident as the caller last saw it. */
-  readonly seen?: Pick<Snapshot, 'id' | 'serial'>;
+/** What a rule knows besides the record. */
+export interface Moment {
+  readonly now: number;
+  readonly isSmall: boolean;
+  /** All the requests of the route's service that have had an answer. */
+  readonly served: number;
 }
 
-export interface Progress {
-  /** There is something to pass on: a message, a change of level, or counts that have grown. */
-  readonly shares: boolean;
-  /** Set then, and when the caller is behind. Most events change only the counts, and are spared making one. */
-  readonly snapshot?: Snapshot;
-  /** Set when the incident speaks. */
-  readonly occasion?: Occasion;
-  /** The event's session gets a message of its own. */
-  readonly single: boolean;
-  /** The incident has spoken, so the chat has a message about it to keep current. */
-  readonly spoke: boolean;
-  /** When to look again, if no call comes first. Absent when no incident is open. */
-  readonly nextAt?: number;
-  /** No call has come for a while, and the next one will be passed on. */
-  readonly inLull?: boolean;
+/** What one process has seen a route do since it last added that to the record. */
+export interface Activity {
+  /** The requests that it answered, by their slots' times. */
+  readonly answered: Map<number, number>;
+  /** All its answers, as a stand-in too. */
+  answers: number;
+  ms: number;
+  askedAt: number;
+  answeredAt: number;
+  lastFailure: RouteRecord['lastFailure'];
+  standsInFor: Route | undefined;
 }
 
-/** The rules of an incident: edits `record` for what has happened. It touches nothing else, so it may run again on a copy. */
-export function advance(record: RouteRecord, step: RouteStep): Progress {
-  const { now, event, alertOn, seen } = step;
-  if (step.subject && !record.trouble?.incident) record.subject = step.subject;
-  const levelBefore = record.trouble?.incident?.level;
-  const wasInLull = isInLull(record, now);
-  const admitted = observe(record, step);
-  const { trouble } = record;
-  const incident = trouble?.incident;
-  if (!trouble || !incident) return { shares: false, single: false, spoke: false };
-
-  const kind = event?.type === 'miss' ? event.kind : 'recovery';
-  // Sessions whose kind is left out fill the places too, and must not silence the first turn that nothing answered.
-  const isFirstWord = event?.type === 'miss' && kind === 'exhausted' && event.alerts && !incident.told;
-  const single = (admitted || isFirstWord) && alertOn.has(kind);
-  // If the chat knows of the trouble, the incident may not end in silence.
-  const recovered = event?.type === 'recovery' && (admitted || !incident.told) && allAreBack(record);
-  const ending = recovered ? 'recovered' : assess(record, trouble, incident, now);
-  if (ending) return close(record, incident, ending, single, step);
-
-  if (single) {
-    // The session's message says that something answers, so it is news if the route is down again.
-    if (kind !== 'exhausted' && incident.level === 'down') lower(record, trouble, incident);
-    noteSingle(trouble, incident, now);
+/** Returns a route that sessions had moved to, if these answers show that to be routine. */
+export function addActivity(record: RouteRecord, activity: Activity, { now, served }: Moment): Route | undefined {
+  const { answers, lastFailure, standsInFor } = activity;
+  for (const [at, count] of activity.answered) {
+    countForShow(record, 'answered', count, at, now);
+    if (now - at > HISTORY_MS) continue;
+    countInWindow(record, 'answered', count, at);
+    record.calledAt = now;
   }
-  const occasion = speak(record, trouble, incident, step);
-  const inLull = isInLull(record, now);
-  if (wasInLull && !inLull) incident.sharedSize = 0;
-  const size = sizeOf(trouble.impact);
-  const hasGrown = size !== incident.sharedSize && now >= incident.sharedAt + SHARE_GAP_MS;
-  const shares = single || occasion !== undefined || incident.level !== levelBefore || hasGrown;
-  if (shares) Object.assign(incident, { serial: incident.serial + 1, sharedAt: now, sharedSize: size });
-  const times = [
-    nextAssessmentAt(record, incident),
-    nextReminderAt(record, trouble, incident),
-    size === incident.sharedSize ? NEVER : incident.sharedAt + SHARE_GAP_MS,
-  ];
-  return {
-    shares,
-    snapshot:
-      shares || seen?.id !== incident.id || seen.serial !== incident.serial ? snapshotOf(record, alertOn) : undefined,
-    occasion,
-    single,
-    spoke: incident.told?.spoke ?? false,
-    // A reminder of a kind that is not wanted stays due.
-    nextAt: Math.min(...times.filter((at) => at > now)),
-    inLull,
-  };
-}
-
-/** Adds the step's calls to the record, and opens the incident if they call for one. True if the session is told singly. */
-function observe(record: RouteRecord, { answers, event, now }: RouteStep): boolean {
-  if (answers) addAnswers(record, answers, now);
-  const standIns = answers?.standIns ?? [];
-  let admitted = false;
-  switch (event?.type) {
-    case 'failure': {
-      const trouble = addFailure(record, event, now);
-      if (!trouble.incident && isDown(record)) openIncident(record, trouble, now);
-      break;
-    }
-    case 'miss': {
-      const trouble = addMiss(record, event, standIns, now);
-      if (!trouble.incident) openIncident(record, trouble, now);
-      admitted = admitSingle(record, event);
-      break;
-    }
-    case 'recovery':
-      admitted = recoverSingle(record, event);
-      break;
-    case 'adoption':
-      adopt(record, event);
-      break;
-    case 'routine':
-      // An outage that shows no failed call looks like routine at first, so the all-clear waits for one more answer.
-      if (record.trouble && !answers?.calls) record.trouble.doubted = true;
-      break;
-    case undefined:
-      break;
+  if (lastFailure && lastFailure.at >= (record.lastFailure?.at ?? 0)) record.lastFailure = { ...lastFailure };
+  if (standsInFor) {
+    const others = record.standsInFor.filter((one) => routeLabel(one) !== routeLabel(standsInFor));
+    record.standsInFor = [standsInFor, ...others].slice(0, MAX_OTHER_ROUTES);
   }
-  const impact = record.trouble?.impact;
-  if (impact) for (const standIn of standIns) addStandIn(impact.standIns, standIn);
-  return admitted;
-}
+  if (answers === 0) return undefined;
 
-function isInLull({ calledAt }: RouteRecord, now: number): boolean {
-  return now - calledAt >= LULL_MS;
-}
-
-function lower(record: RouteRecord, trouble: Trouble, incident: OpenIncident): void {
-  const level = levelNow(record, trouble) ?? 'degraded';
-  if (!isWorse(incident.level, level)) return;
-  incident.level = level;
-  delete incident.betterAt.down;
-}
-
-function close(
-  record: RouteRecord,
-  incident: OpenIncident,
-  ending: IncidentEnding,
-  single: boolean,
-  step: RouteStep,
-): Progress {
-  incident.serial += 1;
-  const snapshot = snapshotOf(record, step.alertOn, ending);
-  record.stoodIn = snapshot?.standIns.map(({ key }) => key);
-  record.trouble = undefined;
-  record.failedMs = [];
-  record.exhaustedMs = [];
-  clearSingles(record);
-  const speaks = !single && incident.told !== undefined && step.alertOn.has('recovery');
-  return {
-    shares: true,
-    snapshot,
-    occasion: speaks ? 'resolved' : undefined,
-    single,
-    spoke: incident.told?.spoke ?? false,
+  const { usual, moves } = record;
+  // The answers that others give while the route is in trouble say nothing of how often it is usually asked.
+  const meanwhile = openIn(record) || usual.answers === 0 ? 0 : served - usual.servedMark;
+  const kept = usual.answers > USUAL_ANSWERS ? 0.5 : 1;
+  record.usual = {
+    answers: kept * usual.answers + answers,
+    ms: kept * usual.ms + activity.ms,
+    served: kept * usual.served + Math.max(answers, meanwhile),
+    servedMark: served,
   };
+  record.askedAt = Math.max(record.askedAt, activity.askedAt);
+  record.answeredAt = Math.max(record.answeredAt, activity.answeredAt);
+  record.servedAt = Math.max(record.servedAt, activity.answeredAt);
+  record.isRetired = false;
+  if (!moves || record.askedAt <= moves.at) return undefined;
+  record.moves = undefined;
+  return openIn(record) ? undefined : moves.impact?.standIns[0]?.route;
+}
+
+/** A request that was not simply answered. */
+export interface Setback {
+  readonly request: Request;
+  /** When it ended. */
+  readonly at: number;
+  /** When its session was last counted for this route. */
+  readonly countedAt: number | undefined;
+  /** It moved to a route that was in trouble lately, or that this one is a routine move from. */
+  readonly isReturn: boolean;
+}
+
+export function addSetback(record: RouteRecord, setback: Setback, moment: Moment): void {
+  const { request, at, countedAt = -1 } = setback;
+  const { fate, weight, failures, call, route } = request;
+  const { now } = moment;
+  // The counts of answered requests come with the route's activity.
+  const count = fate === 'answered' && weight > 0 ? 0 : weight;
+  countForShow(record, fate, count, at, now);
+  if (now - at > HISTORY_MS) return;
+  record.calledAt = now;
+  if (fate === 'late' || fate === 'stoodIn' || fate === 'moved') record.servedAt = Math.max(record.servedAt, at);
+  if (fate === 'unanswered') {
+    const index = record.unanswered.findIndex((one) => one.at === at);
+    if (weight > 0) record.unanswered = [...record.unanswered, { at }].sort((a, b) => a.at - b.at).slice(-IN_A_ROW);
+    else if (index >= 0) record.unanswered.splice(index, 1);
+  }
+
+  const impact = impactOf(request, at);
+  const earlier = [openIn(record), record.moves, ...leadUp(record)].flatMap((one) => one?.impact?.firstAt ?? []);
+  impact.sessions = Number(weight > 0 && fate !== 'answered' && countedAt < Math.min(...earlier));
+  if (fate === 'moved') {
+    addMove(record, setback, impact, moment);
+    return;
+  }
+
+  // A request that took long to give up on still belongs to the present window.
+  const slot = countInWindow(record, fate, count, Math.min(at + request.waitedMs, now));
+  const causes = failures.flatMap(({ on, reason }) =>
+    isLasting(reason) && (fate === 'unanswered' || (fate === 'stoodIn' && on?.key === route.key)) ? reason : [],
+  );
+  const isBad = fate === 'unanswered' || fate === 'late';
+  const isTrouble =
+    fate === 'stoodIn' || causes.length > 0 || (isBad && healthOf(record, now).marks.includes('failing'));
+  if (isTrouble && weight > 0) {
+    const incident = troubleOf(record, call.sessionKey, moment);
+    for (const reason of causes) incident.causes[reason] = { at };
+  }
+  const incident = openIn(record);
+  // Its end is that of its last trouble, and not of a stray failure after that.
+  if (incident) addImpact(incident.impact, isTrouble ? impact : { ...impact, lastAt: undefined }, weight);
+  else addImpact(impactIn(slot), impact, weight);
+}
+
+/** Apps choose between models all day, so a move is trouble only where it is rare, or once the route has stopped. */
+function addMove(record: RouteRecord, { request, at, isReturn }: Setback, impact: Impact, moment: Moment): void {
+  if (isReturn || record.isRetired) return;
+  const { usual, routine } = record;
+  const moves = record.moves ?? { at };
+  moves.moved = (moves.moved ?? 0) + 1;
+  addImpact(impactIn(moves), impact, 1);
+  // The ten more are for a route whose few answers so far came close together by chance.
+  const usualGap = usual.answers > 0 ? (usual.served + 10) / usual.answers : 1;
+  const hasStopped =
+    at - (record.answeredAt || moves.at) >= WINDOW_MS && moment.served - usual.servedMark >= STOPPED_GAPS * usualGap;
+  const isRare = moment.isSmall && !routine.includes(request.call.on?.key ?? '');
+  record.moves = hasStopped || isRare ? undefined : moves;
+  if (record.moves) return;
+  const incident = troubleOf(record, request.call.sessionKey, moment);
+  countInWindow(record, 'moved', moves.moved, at);
+  addImpact(incident.impact, impactIn(moves), 1);
+  noteKind(incident, 'switch');
+}
+
+/** Returns whether the finding belongs to the route's latest incident. `at` is when its span ended. */
+export function addFinding(record: RouteRecord, signal: FallbackSignal, at: number, moment: Moment): boolean {
+  const { finding, sessionKey, isNamed, fromKey } = signal;
+  const lane = digest(sessionKey, signal.lane);
+  if (finding.kind === 'exhausted') {
+    const { impact } = troubleOf(record, sessionKey, moment);
+    addImpact(impact, { ...noImpact(), firstAt: at, lastAt: at, trace: impact.trace }, 1);
+    record.calledAt = moment.now;
+    if (moment.isSmall) record.exhaustedAt = Math.max(record.exhaustedAt, at);
+  }
+  const incident = openIn(record);
+  if (!incident) return false;
+  const others = incident.away?.filter((one) => one !== lane);
+  if (finding.kind !== 'recovery') {
+    if (finding.kind === 'switch' && (record.moves || !incident.kinds.includes('switch'))) return false;
+    noteKind(incident, finding.kind);
+    incident.away = others && [...others, lane].slice(-MAX_OTHER_ROUTES);
+    return true;
+  }
+  // The sessions of a small service say for themselves when it is over.
+  const isLast = others?.length === 0 && incident.away?.length === 1;
+  incident.away = others;
+  if (isLast && isOnlyMoves(incident) && !isNamed)
+    record.routine = [fromKey, ...record.routine].slice(0, MAX_OTHER_ROUTES);
+  if (isLast) end(record, 'mended', moment.now);
+  return true;
+}
+
+/** The incident, with one more session in trouble. */
+function troubleOf(record: RouteRecord, sessionKey: string, { now, isSmall }: Moment): IncidentRecord {
+  const incident = trouble(record, now);
+  if (now - record.troubled.at > LATELY_MS) record.troubled = { sessions: [], isCrowded: false, at: now };
+  const { troubled } = record;
+  if (!troubled.isCrowded) troubled.sessions = [...new Set([...troubled.sessions, digest(sessionKey)])];
+  troubled.isCrowded ||= !isSmall || troubled.sessions.length > FEW_SESSIONS;
+  troubled.at = now;
+  incident.away = troubled.isCrowded ? undefined : (incident.away ?? []);
+  if (incident.away && !incident.wasLoud) raised(record, incident, now);
+  return incident;
+}
+
+function noteKind(incident: IncidentRecord, kind: FallbackKind): void {
+  incident.kinds = [...incident.kinds.filter((one) => one !== kind), kind];
+}
+
+function impactIn(slot: Slot): Impact {
+  slot.impact ??= noImpact();
+  return slot.impact;
 }

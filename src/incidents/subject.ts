@@ -1,31 +1,19 @@
+import type { Deployment } from '../common/by-route.ts';
+import { digest } from '../common/digest.ts';
 import { printable } from '../common/text.ts';
 import type { Route } from '../model/finding.ts';
+import type { KeyedRoute } from '../model/signal.ts';
+import type { Subject, TraceRef } from '../model/stored.ts';
 
 const NAME_LENGTH = 120;
 
-/** One service in one environment. */
-export interface Deployment {
-  readonly service: string;
-  readonly environment?: string | undefined;
-}
-
-/** One route of one service in one environment, which is what an incident is about. Its names are cut and printable. */
-export interface Subject {
-  /** A digest of all three, in full. */
-  readonly id: string;
-  /** A digest of the route and the environment, which the services that share one outage have in common. */
-  readonly cause: string;
-  readonly service: string;
-  readonly environment?: string;
-  readonly primary: Route;
-}
-
-/** A span that shows some trouble. */
-export interface TraceRef {
-  readonly traceId: string;
-  readonly spanId: string;
-  /** Only a sampled trace is in the backend. */
-  readonly sampled: boolean;
+export function subjectOf(audience: string, { service, environment }: Deployment, { key, route }: KeyedRoute): Subject {
+  return {
+    id: audience + digest(service, environment, key),
+    service: storedName(service),
+    environment: environment && storedName(environment),
+    route: storedRoute(route),
+  };
 }
 
 /** Records and messages stay small, whatever a span calls things. */

@@ -1,203 +1,249 @@
-import type { Log } from '../model/log.ts';
-import type { AlertSettings } from '../model/settings.ts';
+import { ByRoute, type Deployment } from '../common/by-route.ts';
+import { digest } from '../common/digest.ts';
+import { modelLabel } from '../common/model-label.ts';
+import type { Route } from '../model/finding.ts';
+import type { Request } from '../model/request.ts';
 import type { CallOutcome, FallbackSignal, KeyedRoute } from '../model/signal.ts';
-import type { State } from '../model/state.ts';
-import { wasRelievedBy } from './assess.ts';
-import { digest } from './digest.ts';
-import { MAX_ROUTES, type RouteMeter, RouteMeters } from './meters.ts';
-import { type IncidentEvents, OpenIncidents } from './open-incidents.ts';
+import type { Table } from '../model/state.ts';
+import type { Counted, IncidentRecord, ServiceRecord, Subject } from '../model/stored.ts';
+import { Board, type BoardParts } from './board.ts';
 import { loadPrices } from './prices.ts';
-import { Routine } from './routine.ts';
-import { type Notice, switchesSpec } from './routine-rules.ts';
-import type { RouteEvent } from './rules.ts';
-import type { Snapshot } from './snapshot.ts';
-import { traceRef } from './subject.ts';
-import { type Admission, admit, LEFT_OUT, markCounted, type Throttles } from './throttle.ts';
-import type { Clock } from './time.ts';
+import { rewind } from './rewind.ts';
+import { type Activity, addActivity, addFinding, addSetback, FEW_SESSIONS, type Moment } from './rules.ts';
+import { storedRoute, subjectOf } from './subject.ts';
+import { DAY, KEPT_MS, LATELY_MS, SMALL_MS, TICK_MS } from './timings.ts';
 
-const MAX_LANE_KEYS = 256;
+const MAX_METERS = 2000;
+const MAX_SERVICES = 2000;
+/** A session in the trouble of more routes than this may be counted twice. */
+const MAX_COUNTED = 8;
 
-/** What became of one signal. */
-export type Fate =
-  /** The session gets a message of its own. `snapshot` is absent for a fallback that began before there were incidents. */
-  | { readonly type: 'single'; readonly lastedMs?: number; readonly snapshot?: Snapshot }
-  | { readonly type: 'counted' | 'throttled' | 'unsaid' | 'dropped'; readonly why: string };
-
-interface TrackerEvents extends IncidentEvents {
-  fate?(signal: FallbackSignal, fate: Fate): void;
-  notice?(notice: Notice): void;
+export interface TrackerParts extends BoardParts {
+  readonly maxSessions: number;
+  /** Sessions move from the subject's route to `to` as a matter of course. */
+  routine?(subject: Subject, to: Route): void;
 }
 
-interface TrackerParts {
-  readonly settings: AlertSettings;
-  readonly state: State;
-  readonly throttles: Throttles;
-  /** Names who hears of these incidents. Apps that share a store but alert elsewhere keep their incidents apart. */
-  readonly audience: { readonly key: string; readonly keyInFormat1: string };
-  readonly clock: Clock;
-  readonly log: Log;
-  readonly events: TrackerEvents;
+/** What this process has seen of one route, and not yet added to the records. */
+interface Meter {
+  readonly subject: Subject;
+  readonly serviceId: string;
+  activity: Activity | undefined;
+  served: number;
+  /** The first few sessions that were answered. Any more would not change whether the service is small. */
+  sessions: { readonly id: string; readonly at: number }[];
 }
 
-/** Takes each call and finding through the routine check and its session's throttle to its route's incident. */
+/** Takes requests and findings to their routes' records. A plain answer only adds to a count in memory. */
 export class Tracker {
-  readonly incidents: OpenIncidents;
+  readonly board: Board;
   readonly #parts: TrackerParts;
-  readonly #meters: RouteMeters;
-  readonly #routine: Routine;
-  readonly #laneKeys = new Map<string, string>();
+  readonly #services: Table<ServiceRecord>;
+  readonly #counted: Table<Counted>;
+  readonly #meters = new ByRoute<Meter>(MAX_METERS);
+  readonly #active = new Set<Meter>();
 
   constructor(parts: TrackerParts) {
-    const { state, audience, clock, log, events } = parts;
+    const { state, maxSessions } = parts;
     this.#parts = parts;
-    const meters = new RouteMeters(() => {
-      log.warnOnce(
-        'routes',
-        `Over ${MAX_ROUTES} routes are in use, so the recent calls of healthy ones are forgotten.`,
-      );
-      return ({ subject }) => this.incidents.has(subject.id);
-    });
-    this.#meters = meters;
-    this.incidents = new OpenIncidents({ ...parts, key: audience.key, meters });
-    const table = state.table(switchesSpec(audience.keyInFormat1));
-    const tell = (notice: Notice): void => events.notice?.(notice);
-    this.#routine = new Routine({ table, key: audience.key, meters, clock, log, tell });
+    this.board = new Board(parts);
+    const create = (): ServiceRecord => ({ updatedAt: 0, served: 0, sessions: [] });
+    this.#services = state.table({ name: 'service', limit: MAX_SERVICES, idleMs: KEPT_MS, create });
+    this.#counted = state.table<Counted>({ name: 'counted', limit: maxSessions, idleMs: DAY, create: () => ({}) });
   }
 
-  outcome(call: CallOutcome): void {
-    const { outcome, on, standsInFor, endMs } = call;
-    if (outcome === 'aborted') return;
-    const atMs = this.#noLaterThanNow(endMs);
-    if (outcome === 'failed') {
-      const route = standsInFor ?? on;
-      if (route) this.#failed(call, route, atMs);
-      return;
+  request(request: Request): void {
+    const { fate, route, call, failures, weight } = request;
+    const meter = this.#meterOf(call, route);
+    if (weight > 0) {
+      for (const failure of failures) this.#noteFailure(failure);
+      if (fate !== 'unanswered') this.#noteAnswer(meter, request);
+      if (fate === 'answered' && failures.length === 0) return;
     }
-    if (on) this.#meterFor(call, on.key).answered(atMs, endMs - call.startMs);
-    if (standsInFor) this.#meterFor(call, standsInFor.key).stoodIn(call, atMs);
-  }
-
-  signal(signal: FallbackSignal): void {
-    const { settings, throttles, clock } = this.#parts;
-    const { type, finding } = signal;
-    const { route: primary, key: primaryKey } = signal.primary;
-    const { kind } = finding;
-    const meter = this.#meters.of(finding, primaryKey);
-    for (const call of kind === 'switch' ? signal.answers : []) meter.stoodIn(call, this.#noLaterThanNow(call.endMs));
-    if (kind === 'switch' && this.#isReturn(signal)) {
-      meter.dropStandIns();
-      this.#parts.events.fate?.(signal, { type: 'unsaid', why: 'it returns to a route that was in trouble' });
-      return;
-    }
-    if (kind === 'switch' && this.#routine.holds(signal)) {
-      this.#routineSwitch(signal, meter);
-      return;
-    }
-    const at = clock.now();
-    const record = this.incidents.recordOf(meter.subject.id);
-    const reopens = record?.subject !== undefined && !record.trouble?.incident;
-    const request = { type, kind, lane: this.#laneKey(signal.lane), at, wanted: settings.alertOn.has(kind), reopens };
-    throttles.update(
-      signal.sessionKey,
-      (throttle) => ({
-        admission: admit(throttle, request, settings.throttleMs),
-        countedAt: kind === 'recovery' ? undefined : markCounted(throttle, meter.subject.id, at),
-      }),
-      ({ admission, countedAt }) => {
-        if (kind === 'switch' && (admission.alerts || (type === 'found' && !request.wanted)))
-          this.#routine.note(signal, false);
-        const tell = (result: Fate['type'], snapshot?: Snapshot): void =>
-          this.#parts.events.fate?.(signal, this.#fateOf(signal, admission, result, snapshot));
-        // The sessions of an app that balances its load come back all day, from switches that were never told.
-        if (kind === 'recovery' && !admission.alerts && !this.incidents.has(meter.subject.id)) tell('unsaid');
-        else this.incidents.advance(meter, primary, this.#eventOf(signal, admission.alerts, countedAt), at, tell);
-      },
+    // The all-clear has the cost, and by then the price list has long been there.
+    if (call.standsInFor && fate !== 'unanswered') void loadPrices();
+    const at = this.#noLaterThanNow(call.endMs);
+    const isReturn = fate === 'moved' && this.#isReturn(request);
+    const { id } = meter.subject;
+    const counts = weight > 0 && fate !== 'answered';
+    this.#inOrder(
+      meter,
+      call.sessionKey,
+      (counted) => (counts ? count(counted, id, at) : undefined),
+      (countedAt, moment) =>
+        this.board.change(meter.subject, (record) => addSetback(record, { request, at, countedAt, isReturn }, moment)),
     );
   }
 
-  /** Does what is due. */
-  tick(): void {
-    this.#routine.tick();
-    this.incidents.storeAnswers(false);
-    this.incidents.review();
+  /** `done` gets the incident that the finding belongs to, if any. */
+  finding(signal: FallbackSignal, done?: (incident: IncidentRecord | undefined, subject: Subject) => void): void {
+    const { finding, primary, sessionKey } = signal;
+    const at = this.#noLaterThanNow(Date.parse(finding.time));
+    const meter = this.#meterOf(finding, primary);
+    const { subject } = meter;
+    this.#inOrder(
+      meter,
+      sessionKey,
+      () => {},
+      (_, moment) =>
+        this.board.change(
+          subject,
+          (record) => addFinding(record, signal, at, moment),
+          (belongs, { incident, routine }) => {
+            done?.(belongs ? incident : undefined, subject);
+            if (belongs && incident?.ending && routine[0] === signal.fromKey)
+              this.#parts.routine?.(subject, finding.from);
+          },
+        ),
+    );
   }
 
-  /** Adds all that this process has counted to the records. When `closing`, incidents say what they have not yet. */
-  sync(closing: boolean): void {
-    this.#routine.sync();
-    this.incidents.storeAnswers(true);
-    const kind = this.#parts.state.durable ? 'pause' : 'end';
-    this.incidents.review(closing ? kind : undefined);
+  subjectOf(deployment: Deployment, route: KeyedRoute): Subject {
+    return this.#meterOf(deployment, route).subject;
   }
 
-  /** Sessions' lanes have a few names between them, so their throttles can share the strings. */
-  #laneKey(lane: string): string {
-    if (this.#laneKeys.size > MAX_LANE_KEYS) this.#laneKeys.clear();
-    const key = this.#laneKeys.get(lane) ?? digest(lane);
-    this.#laneKeys.set(lane, key);
-    return key;
+  /** Adds what this process has counted to the records. */
+  flush(): void {
+    for (const meter of this.#active) {
+      const { subject, activity } = meter;
+      this.#active.delete(meter);
+      meter.activity = undefined;
+      this.#serve(meter, (moment) =>
+        this.board.change(
+          subject,
+          (record) => activity && addActivity(record, activity, moment),
+          (to) => to && this.#parts.routine?.(subject, to),
+        ),
+      );
+    }
   }
 
-  /** The meter that is about to get an answer. */
-  #meterFor(call: CallOutcome, routeKey: string): RouteMeter {
-    const meter = this.#meters.of(call, routeKey);
-    if (!meter.hasAnswers) this.incidents.countSoon(meter.subject.id);
-    return meter;
+  /** Updates of one table apply in order, so requests and findings all pass the same three, and none overtakes another. */
+  #inOrder<R>(
+    meter: Meter,
+    sessionKey: string,
+    mark: (counted: Counted) => R,
+    then: (result: R, moment: Moment) => void,
+  ): void {
+    this.flush();
+    this.#counted.update(sessionKey, mark, (result) => this.#serve(meter, (moment) => then(result, moment)));
   }
 
-  #failed(call: CallOutcome, { key, route }: KeyedRoute, atMs: number): void {
-    const meter = this.#meters.of(call, key);
-    const at = this.#parts.clock.now();
-    const role = call.standsInFor ? 'stand-in' : call.isSideCall ? 'side' : 'own';
-    const { reason = 'unknown', on } = call;
-    const trace = traceRef(call, call.sampled);
-    const add = (countedAt?: number): void =>
-      this.incidents.advance(meter, route, { type: 'failure', atMs, trace, reason, role, on, countedAt }, at);
-    if (role === 'side') add();
-    else this.#parts.throttles.update(call.sessionKey, (throttle) => markCounted(throttle, meter.subject.id, at), add);
+  /** Adds the meter's answers to its service's record, and passes on what the rules must know of the service. */
+  #serve(meter: Meter, then: (moment: Moment) => void): void {
+    const { served, serviceId } = meter;
+    const now = this.#parts.now();
+    const sessions = meter.sessions.map(({ id, at }) => ({ id: digest(id), at: Math.floor(Math.min(at, now)) }));
+    Object.assign(meter, { served: 0, sessions: [] });
+    const add = (service: ServiceRecord): Moment => {
+      rewind(service, now);
+      service.served += served;
+      const all = [...sessions, ...service.sessions].sort((a, b) => b.at - a.at);
+      service.sessions = all
+        .filter(({ id }, index) => all.findIndex((one) => one.id === id) === index)
+        .slice(0, FEW_SESSIONS + 1);
+      const [latest, fourth] = [service.sessions[0], service.sessions[FEW_SESSIONS]];
+      return { now, served: service.served, isSmall: !latest || !fourth || latest.at - fourth.at > SMALL_MS };
+    };
+    this.#services.update(serviceId, add, then);
+  }
+
+  #noteAnswer(meter: Meter, { fate, route, call }: Request): void {
+    const { on = route, startMs, endMs } = call;
+    const answerer = on === route ? meter : this.#meterOf(call, on);
+    const activity = this.#activityOf(answerer);
+    const at = this.#noLaterThanNow(endMs);
+    if (fate === 'answered') {
+      const slot = at - (at % TICK_MS);
+      activity.answered.set(slot, (activity.answered.get(slot) ?? 0) + 1);
+    }
+    if (answerer !== meter) activity.standsInFor = meter.subject.route;
+    if (fate !== 'late') {
+      activity.answers++;
+      activity.ms += endMs - startMs;
+      activity.askedAt = Math.max(activity.askedAt, Math.min(Math.floor(startMs), at));
+      activity.answeredAt = Math.max(activity.answeredAt, at);
+    }
+    answerer.served++;
+    const { sessions } = answerer;
+    if (sessions.length > FEW_SESSIONS) return;
+    const id = call.session ?? call.traceId;
+    if (!sessions.some((one) => one.id === id)) sessions.push({ id, at });
+  }
+
+  #noteFailure(call: CallOutcome): void {
+    const { on, standsInFor, reason = 'timeout', endMs } = call;
+    if (!on) return;
+    const activity = this.#activityOf(this.#meterOf(call, on));
+    activity.lastFailure = { at: this.#noLaterThanNow(endMs), reason };
+    if (standsInFor) activity.standsInFor = storedRoute(standsInFor.route);
+  }
+
+  #activityOf(meter: Meter): Activity {
+    if (meter.activity) return meter.activity;
+    if (this.#active.size >= MAX_METERS) this.flush();
+    this.#active.add(meter);
+    const nothing = { answers: 0, ms: 0, askedAt: 0, answeredAt: 0, lastFailure: undefined, standsInFor: undefined };
+    meter.activity = { answered: new Map(), ...nothing };
+    return meter.activity;
   }
 
   /** A session that began on the fallback takes that for its primary, so its move to the real one looks like a switch. */
-  #isReturn({ finding, primary: { key: primaryKey }, toKey }: FallbackSignal): boolean {
-    const target = this.#meters.find(finding, toKey);
-    const record = target && this.incidents.recordOf(target.subject.id);
-    return record !== undefined && wasRelievedBy(record, primaryKey, this.#parts.clock.now());
+  #isReturn({ route, call }: Request): boolean {
+    const target = call.on && this.board.route(this.#meterOf(call, call.on).subject.id);
+    if (!target) return false;
+    const { incident, routine } = target;
+    const wasRelieved = incident?.impact.standIns.some(({ key }) => key === route.key) === true;
+    return (
+      routine.includes(route.key) ||
+      (wasRelieved && this.#parts.now() - (incident?.ending?.at ?? Number.POSITIVE_INFINITY) < LATELY_MS)
+    );
   }
 
-  /** It leaves the session's allowance free for a real failover. */
-  #routineSwitch(signal: FallbackSignal, meter: RouteMeter): void {
-    const { clock, events } = this.#parts;
-    if (signal.type === 'found') this.#routine.note(signal, true);
-    meter.dropStandIns();
-    if (this.incidents.has(meter.subject.id))
-      this.incidents.advance(meter, signal.primary.route, { type: 'routine' }, clock.now());
-    events.fate?.(signal, { type: signal.type === 'found' ? 'throttled' : 'unsaid', why: 'this switch is routine' });
+  #meterOf(deployment: Deployment, route: KeyedRoute): Meter {
+    return this.#meters.get(deployment, route.key) ?? this.#addMeter(deployment, route);
   }
 
-  #eventOf(signal: FallbackSignal, alerts: boolean, countedAt: number | undefined): RouteEvent {
-    const { type, finding, sampled } = signal;
-    const { kind, reason } = finding;
-    const session = digest(signal.sessionKey);
-    const trace = traceRef(finding, sampled);
-    if (kind === 'recovery') return { type: 'recovery', session, alerts };
-    if (type === 'adopted') return { type: 'adoption', session, spanId: trace.spanId, countedAt };
-    // By the all-clear, which has the cost, the price list has long been there. With no answer there is nothing to price.
-    if (kind !== 'exhausted') void loadPrices();
-    const to: KeyedRoute = { key: signal.toKey, route: finding.to };
-    const atMs = this.#noLaterThanNow(Date.parse(finding.time));
-    return { type: 'miss', kind, isNew: type === 'found', reason, to, session, alerts, atMs, trace, countedAt };
+  #addMeter(deployment: Deployment, route: KeyedRoute): Meter {
+    const { audience } = this.#parts;
+    const own = subjectOf(audience, deployment, route);
+    const earlier =
+      this.board.route(own.id)?.subject ?? this.board.open().find(({ subject }) => mayBe(subject, own))?.subject;
+    const serviceId = digest(audience, deployment.service, deployment.environment);
+    return this.#meters.add(deployment, route.key, {
+      subject: earlier ?? own,
+      serviceId,
+      activity: undefined,
+      served: 0,
+      sessions: [],
+    });
   }
 
-  #fateOf({ finding }: FallbackSignal, admission: Admission, result: Fate['type'], snapshot?: Snapshot): Fate {
-    if (!admission.alerts) return { type: admission.throttled ? 'throttled' : 'unsaid', why: admission.why };
-    if (!this.#parts.settings.alertOn.has(finding.kind)) return { type: 'unsaid', why: LEFT_OUT };
-    if (result === 'single') return { type: 'single', lastedMs: admission.lastedMs, snapshot };
-    if (admission.inherited) return { type: 'single', lastedMs: admission.lastedMs };
-    return { type: result, why: result === 'dropped' ? 'too many incidents are open' : 'its incident speaks for it' };
-  }
-
-  /** One call from a host whose clock is far ahead must not make all later calls look old. */
+  /** One call from a host whose clock is ahead must not make all later calls look old. */
   #noLaterThanNow(ms: number): number {
-    return Math.floor(Math.min(ms, this.#parts.clock.now()));
+    return Math.floor(Math.min(ms, this.#parts.now()));
   }
+}
+
+/** Notes that the route counts the session now, and returns when it last did. */
+function count(counted: Counted, id: string, at: number): number | undefined {
+  const before = counted[id];
+  counted[id] = Math.max(at, before ?? 0);
+  const [oldest, ...others] = Object.keys(counted);
+  if (oldest !== undefined && others.length >= MAX_COUNTED) delete counted[oldest];
+  return before;
+}
+
+/** A failure often names less of its route than an answer does, and its incident must still see the answers that end it. */
+function mayBe(vague: Subject, { service, environment, route }: Subject): boolean {
+  const { provider, address } = vague.route;
+  const isVaguer = (provider === 'unknown' && route.provider !== provider) || (!address && !!route.address);
+  const fits = (provider === 'unknown' || provider === route.provider) && (!address || address === route.address);
+  return (
+    isVaguer &&
+    fits &&
+    vague.service === service &&
+    vague.environment === environment &&
+    modelLabel(vague.route) === modelLabel(route)
+  );
 }

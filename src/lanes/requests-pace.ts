@@ -20,11 +20,18 @@ export class Pace {
   #totalTokens = 0;
   #lateSinceMs = 0;
   #lastLateMs = 0;
+  #lateTookMs = 0;
 
   /** How long a call may take before it has hung, or is late. */
   get limitMs(): number {
     if (this.#answers < ENOUGH_ANSWERS) return FIRST_LIMIT_MS;
     return Math.max(SHORTEST_LIMIT_MS, 2 * this.#slowestMs, 2 * this.#slowestBeforeMs);
+  }
+
+  /** Whether a call that is still open has hung. While answers come late, one that has taken as long may be just as slow. */
+  hasHung({ startMs, endMs }: CallOutcome): boolean {
+    const isSlow = endMs - this.#lastLateMs < this.limitMs;
+    return endMs - startMs > Math.max(this.limitMs, isSlow ? 2 * this.#lateTookMs : 0);
   }
 
   /** Takes in an answer, and says whether it was late. A long answer may take long, so time is judged for each token. */
@@ -35,6 +42,7 @@ export class Pace {
     if (tookMs > this.limitMs && tookMs * this.#totalTokens > 3 * this.#totalMs * tokens) {
       if (endMs - this.#lastLateMs > tookMs + FIRST_LIMIT_MS) this.#lateSinceMs = endMs;
       this.#lastLateMs = endMs;
+      this.#lateTookMs = tookMs;
       if (endMs - this.#lateSinceMs < LATE_BECOMES_USUAL_MS) return true;
     }
     if (++this.#answers % ANSWERS_PER_ROUND === 0) {

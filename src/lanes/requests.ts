@@ -73,7 +73,7 @@ export class Requests {
   hung(call: CallOutcome): boolean {
     const pace = call.on && this.#paceOf(call, call.on);
     if (!pace || pace.askedMs > call.startMs) return true;
-    if (call.endMs - call.startMs <= pace.limitMs) return false;
+    if (!pace.hasHung(call)) return false;
     this.#failed(call, true);
     return true;
   }
@@ -82,7 +82,7 @@ export class Requests {
   signal({ finding, primary, answers, sessionKey }: FallbackSignal): void {
     for (const call of answers) {
       if (!call.on || call.spanId === this.#lastStandIn?.spanId) continue;
-      this.#emit({ fate: 'answered', route: call.on, call, failures: NONE, weight: -1 });
+      this.#emit({ fate: 'answered', route: call.on, call, failures: NONE, waitedMs: 0, weight: -1 });
       this.#stoodIn(call, primary, finding.kind === 'switch');
     }
     if (finding.kind !== 'exhausted') return;
@@ -130,7 +130,14 @@ export class Requests {
       const ended = isEndOf(waiting, call) ? waiting.failures.slice(0, -1) : waiting.failures;
       failures = [...failures, ...ended.filter((one) => call.standsInFor || one.outcome === 'failed')];
     }
-    this.#emit({ fate: fate === 'moved' && failures.length > 0 ? 'stoodIn' : fate, route, call, failures, weight: 1 });
+    this.#emit({
+      fate: fate === 'moved' && failures.length > 0 ? 'stoodIn' : fate,
+      route,
+      call,
+      failures,
+      waitedMs: 0,
+      weight: 1,
+    });
   }
 
   #failed(call: CallOutcome, isHung: boolean): void {
@@ -171,7 +178,8 @@ export class Requests {
     this.#rootless.delete(waiting);
     if (counted?.failures === failures || !failures.some((call) => this.#isFault(call))) return;
     if (counted) this.#emit({ ...counted, weight: -1 });
-    waiting.counted = { fate: 'unanswered', route, call: last, failures, weight: 1 };
+    const waitedMs = Math.max(0, this.#now() - waiting.heardMs);
+    waiting.counted = { fate: 'unanswered', route, call: last, failures, waitedMs, weight: 1 };
     this.#emit(waiting.counted);
   }
 

@@ -6,9 +6,9 @@ export interface Alert {
   /**
    * - `finding`: one session's finding, or an incident that has opened, changed or been resolved.
    * - `reminder`: a session is still on its fallback, or an incident is still open.
-   * - `summary`: several incidents or questions in one message, or an incident's counts at a shutdown.
-   * - `notice`: news of a routine switch.
-   * - `backlog`: messages that went stale while the channel was out of reach.
+   * - `summary`: several incidents or questions in one message.
+   * - `notice`: a fallback is broken, or sessions move between routes as a matter of routine.
+   * - `backlog`: stale messages that an earlier release had stored.
    * - `test`: from `fallback-alert test`.
    */
   readonly type: 'finding' | 'reminder' | 'summary' | 'notice' | 'backlog' | 'test';
@@ -20,12 +20,14 @@ export interface Alert {
   readonly fields: readonly { readonly label: string; readonly value: string }[];
   /** `url` opens the span in Jaeger. It is absent with no Jaeger URL set, and for a trace that was not sampled. */
   readonly traces: readonly { readonly id: string; readonly url?: string }[];
-  /** How many sessions this stands for. For a backlog, or a summary of many routes, how many alerts. */
+  /** How many sessions this stands for. For questions, how many were asked. */
   readonly count: number;
   /** Not worth a sound. */
   readonly silent: boolean;
   /** The incident that this is about, or that this session's finding belongs to. */
   readonly incident?: Incident;
+  /** All the incidents that it is about, the worst first, up to 20. `incident` is the first. */
+  readonly incidents?: readonly Incident[];
 }
 
 /** What a channel gets with each alert. */

@@ -35,8 +35,8 @@ interface FindingBase {
   readonly session?: string;
   readonly traceId: string;
   readonly spanId: string;
-  /** When that span ended, in ISO 8601. It is always set, and optional only so that a finding built by hand may lack it. */
-  readonly time?: string;
+  /** When that span ended, in ISO 8601. */
+  readonly time: string;
 }
 
 /** A lane moved from one route to another. */

@@ -6,9 +6,9 @@ export interface Incident {
   readonly id: string;
   readonly status: 'open' | 'resolved';
   /**
-   * - `degraded`: another route does some of this route's work.
-   * - `fallback`: another route does most of it.
-   * - `down`: nothing answers for this route.
+   * - `down`: half of the route's recent requests got no answer, or the latest all did.
+   * - `fallback`: another route answered half of them.
+   * - `degraded`: any other trouble.
    */
   readonly level: 'degraded' | 'fallback' | 'down';
   readonly worstLevel: Incident['level'];
@@ -23,9 +23,13 @@ export interface Incident {
   /** The last trouble, once the incident is resolved. */
   readonly endedAt?: string;
   readonly sessions: number;
+  /** The requests that nothing answered. */
+  readonly unanswered?: number;
   readonly failedCalls: number;
   readonly fallbackCalls: number;
   readonly reasons: Partial<Record<FailureReason, number>>;
+  /** The failed calls by route and reason, the most frequent first. */
+  readonly failures?: { readonly route: Route; readonly reason: FailureReason; readonly calls: number }[];
   /** Of the fallback calls. `input` includes cached tokens. */
   readonly tokens?: { readonly input: number; readonly output: number };
   /** An estimate for the fallback calls, and for the same tokens on the primary. */
@@ -35,14 +39,9 @@ export interface Incident {
 /** An incident, for those who follow it outside the chat. */
 export interface IncidentState {
   readonly incident: Incident;
+  readonly severity: 'critical' | 'warning' | 'info';
+  /** What is wrong, in a few words that hold no text from a span. */
+  readonly summary: string;
   /** A recent trace that shows the trouble and is in the backend. */
   readonly trace?: { readonly id: string; readonly url?: string };
-}
-
-/** The incidents as they stand, whatever the chat has been told: no throttle or roll-up applies here. */
-export interface IncidentBoard {
-  /** The open incidents as this process last saw them, with those from before a restart and those of other replicas. */
-  open(): readonly IncidentState[];
-  /** `listener` is called when an incident opens, changes its level or is resolved. It may run inside a span hook. */
-  watch(listener: (state: IncidentState) => void): void;
 }

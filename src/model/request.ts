@@ -20,6 +20,8 @@ export interface Request {
   readonly call: CallOutcome;
   /** Its calls that failed, on the route or on a stand-in. */
   readonly failures: readonly CallOutcome[];
+  /** How long after `call` ended it was given up on. */
+  readonly waitedMs: number;
   /** `-1` takes back a request that was counted too soon. It then comes again, with its true fate. */
   readonly weight: 1 | -1;
 }

@@ -1,196 +1,149 @@
-import { questionTopic } from '../common/question-topic.ts';
+import { randomUUID } from 'node:crypto';
+import { detached } from '../common/detached.ts';
+import { digest } from '../common/digest.ts';
 import { messageOf } from '../common/text.ts';
 import { within } from '../common/within.ts';
-import { admitQuestion, LEFT_OUT, markCounted, openThrottles, type Throttles } from '../incidents/throttle.ts';
-import { type Fate, Tracker } from '../incidents/tracker.ts';
-import type { Channel } from '../model/channel.ts';
-import type { IncidentBoard } from '../model/incident.ts';
+import type { Board } from '../incidents/board.ts';
+import { isLasting } from '../incidents/health.ts';
+import { traceRef } from '../incidents/subject.ts';
+import { DAY, HISTORY_MS, KEPT_MS, TICK_MS } from '../incidents/timings.ts';
+import { Tracker } from '../incidents/tracker.ts';
+import type { Alert } from '../model/channel.ts';
 import type { Log } from '../model/log.ts';
-import type { AlertSettings, ChannelSettings, CountAlert } from '../model/settings.ts';
-import type { CallOutcome, ClarifySignal, FallbackSignal, Signal } from '../model/signal.ts';
-import type { State, Table } from '../model/state.ts';
-import { Alarm } from './alarm.ts';
-import { audienceOf } from './audience.ts';
-import { Board } from './board.ts';
-import { type Groups, groupsSpec, nextSummaryAt, place, takeSummaries } from './groups.ts';
-import { kindOfMessage, type Message } from './message.ts';
-import { outboxSpec } from './outbox.ts';
-import { fallbackReport, noticeReport, questionReport, type Report } from './report.ts';
+import type { Request } from '../model/request.ts';
+import type { Signal } from '../model/signal.ts';
+import type { Audience } from './audience.ts';
+import { addNotice, logSpec } from './log.ts';
 import { Sender } from './sender.ts';
+import { Singles, type SinglesParts } from './singles.ts';
+import { brokenAlert, routineAlert } from './wording/notices.ts';
 
-interface AlerterParts {
-  readonly settings: AlertSettings & Pick<ChannelSettings, 'alertmanagerUrls'>;
-  readonly channels: readonly Channel[];
-  readonly state: State;
+interface AlerterParts extends SinglesParts {
+  readonly audience: Audience;
   readonly log: Log;
-  readonly count: CountAlert;
+  /** An incident has opened, changed or ended. */
+  changed(): void;
 }
 
-/** Runs the incidents on the real clock, and takes what they and the questions have to say to each channel's outbox. */
+/** Runs the incidents on the real clock. It queues what is told singly, and each channel's sender does the rest. */
 export class Alerter {
-  readonly incidents: IncidentBoard;
+  readonly board: Board;
+  readonly senders: readonly Sender[];
   readonly #parts: AlerterParts;
-  readonly #audience: string;
   readonly #tracker: Tracker;
-  readonly #throttles: Throttles;
-  readonly #groups: Table<Groups>;
-  readonly #senders: readonly Sender[];
-  readonly #alarm: Alarm;
+  readonly #singles: Singles;
+  #timer: NodeJS.Timeout | undefined;
   #shutdown: Promise<void> | undefined;
 
   constructor(parts: AlerterParts) {
-    const { settings, channels, state, log } = parts;
-    const audience = audienceOf(channels, settings.alertmanagerUrls);
-    const board = new Board(() => this.#tracker.incidents.all(), settings.jaegerUrl, log);
-    this.incidents = board;
+    const { settings, audience, state, log } = parts;
     this.#parts = parts;
-    this.#audience = audience.key;
-    this.#alarm = new Alarm(log, () => this.#tick());
-    this.#throttles = openThrottles(state, settings, log);
-    this.#groups = state.table(groupsSpec(audience.keyInFormat1));
-
-    const outboxes = state.table(outboxSpec(new Map(audience.outboxes.map((each) => [each.key, each.keyInFormat1]))));
-    const senderParts = {
-      ...parts,
-      outboxes,
-      latest: (subjectId: string) => this.#tracker.incidents.latest(subjectId),
-    };
-    this.#senders = audience.outboxes.map(({ channel, key }) => new Sender(channel, key, senderParts));
     this.#tracker = new Tracker({
-      ...parts,
-      audience,
-      throttles: this.#throttles,
-      clock: { now: () => Date.now(), wakeAt: (at) => this.#alarm.setFor(at) },
-      events: {
-        fate: (signal, fate) => this.#onFate(signal, fate),
-        news: (news) => this.#send(news),
-        notice: (notice) => this.#group(noticeReport(notice, Date.now())),
-        changed: (snapshot) => board.changed(snapshot),
-      },
+      state,
+      log,
+      audience: audience.key,
+      maxSessions: settings.maxSessions,
+      now: () => Date.now(),
+      changed: () => this.#changed(),
+      routine: (subject, to) =>
+        this.#notice(digest(subject.service, subject.environment), KEPT_MS, () => routineAlert(subject, to)),
     });
-    this.#groups.watch(audience.key, () => this.#alarm.setFor(this.#nextSummaryAt));
+    this.board = this.#tracker.board;
+    const senderParts = { ...parts, board: this.board, logs: state.table(logSpec) };
+    this.senders = audience.channels.map(({ channel, key }) => new Sender(channel, key, senderParts));
+    this.#singles = new Singles(parts, this.senders);
   }
 
-  /** The alerts that are waiting in the outboxes, or being sent. None after a shutdown, which has said what it left. */
+  /** The messages that are due. None after a shutdown, which has said what it left. */
   get unsent(): number {
-    return this.#senders.reduce((sum, { unsent }) => sum + unsent, 0);
+    return this.senders.reduce((sum, { unsent }) => sum + unsent, 0);
   }
 
-  outcome(call: CallOutcome): void {
-    if (!this.#shutdown) this.#tracker.outcome(call);
+  request(request: Request): void {
+    if (this.#shutdown) return;
+    this.#tracker.request(request);
+    this.#keepTime();
+    if (request.failures.length > 0) this.#noteBrokenFallbacks(request);
   }
 
   signal(signal: Signal): void {
-    if (this.#shutdown) this.#explain(signal, 'no alert after shutdown');
-    else if (signal.type === 'clarify') this.#question(signal);
-    else this.#tracker.signal(signal);
+    const { decided } = this.#parts;
+    if (this.#shutdown) decided(signal, false, 'the process is shutting down');
+    else if (Date.now() - Date.parse(signal.finding.time) > HISTORY_MS)
+      decided(signal, false, 'it happened over an hour ago');
+    else if (signal.type === 'clarify') this.#singles.question(signal);
+    else this.#tracker.finding(signal, (incident, subject) => this.#singles.finding(signal, incident, subject));
   }
 
-  forgotten(sessionKey: string): void {
-    this.#throttles.forget?.(sessionKey);
+  /** Adds what this process has counted to the records, and does what has come due. */
+  sync(): void {
+    this.#tracker.flush();
+    if (this.board.tick()) this.#keepTime();
   }
 
-  /** Sends the alerts and summaries that are due. */
+  /** Sends the alerts that are due. */
   flush(timeoutMs: number): Promise<void> {
     return this.#shutdown ?? this.#drain(timeoutMs, false);
   }
 
-  /** Also sends the counts that have not been told yet, and then stops. */
   shutdown(timeoutMs: number): Promise<void> {
     this.#shutdown ??= this.#drain(timeoutMs, true).then(() => {
-      this.#alarm.stop();
-      for (const sender of this.#senders) sender.stop();
+      clearTimeout(this.#timer);
+      for (const sender of this.senders) sender.stop();
     });
     return this.#shutdown;
   }
 
-  #onFate(signal: FallbackSignal, fate: Fate): void {
-    if (this.#senders.length === 0) this.#explain(signal, 'no alert, as no channel is set up');
-    else if (fate.type === 'single') {
-      const report = { ...fallbackReport(signal, Date.now()), lastedMs: fate.lastedMs };
-      if (!fate.snapshot) this.#group(report, signal);
-      else {
-        this.#send({ type: 'report', report, snapshot: fate.snapshot });
-        this.#explain(signal, 'alerts');
-      }
-    } else {
-      if (fate.type !== 'unsaid') this.#parts.count(fate.type === 'counted' ? 'grouped' : fate.type);
-      this.#explain(signal, `no alert, as ${fate.why}`);
+  /** Where nothing answered, the incident names the stand-in and its cause. */
+  #noteBrokenFallbacks({ fate, route, call, failures }: Request): void {
+    for (const failure of fate === 'unanswered' || Date.now() - call.endMs > HISTORY_MS ? [] : failures) {
+      const { on, reason } = failure;
+      if (!on || on.key === route.key || on.key === call.on?.key || !isLasting(reason)) continue;
+      const subject = this.#tracker.subjectOf(call, on);
+      const about = {
+        subject,
+        reason,
+        primary: route.route,
+        answeredBy: call.on?.route,
+        trace: traceRef(failure, failure.sampled),
+      };
+      const answeredAt = this.board.route(subject.id)?.answeredAt;
+      const word = (): Alert => brokenAlert({ ...about, answeredAt }, Date.now(), this.#parts.settings.jaegerUrl);
+      this.#notice(digest(call.environment, on.key, reason), DAY, word);
     }
   }
 
-  #question(signal: ClarifySignal): void {
-    const { settings, count } = this.#parts;
-    const topic = questionTopic(signal.finding);
-    if (!topic) this.#explain(signal, 'no alert, as it was neither undelivered nor rescued');
-    else if (this.#senders.length === 0) this.#explain(signal, 'no alert, as no channel is set up');
-    else if (!settings.alertOn.has('clarify')) this.#explain(signal, `no alert, as ${LEFT_OUT}`);
-    else {
-      const report = questionReport(signal, topic, Date.now());
-      this.#throttles.update(
-        signal.sessionKey,
-        (throttle) =>
-          admitQuestion(throttle, topic, report.at, settings.throttleMs).alerts
-            ? { ...report, countedAt: markCounted(throttle, report.groupId, report.at) }
-            : undefined,
-        (admitted) => {
-          if (admitted) return this.#group(admitted, signal);
-          count('throttled');
-          this.#explain(signal, 'no alert, as the session is throttled');
-        },
-      );
+  #notice(key: string, quietMs: number, word: () => Alert): void {
+    const at = Date.now();
+    for (const sender of this.senders.filter(({ told }) => (told.notices[key]?.at ?? 0) <= at)) {
+      const message = { id: randomUUID(), at, alert: word() };
+      const { kind } = message.alert;
+      if (kind && this.#parts.settings.alertOn.has(kind)) sender.add((log) => addNotice(log, message, key, quietMs));
     }
   }
 
-  /** For a report that belongs to no incident. */
-  #group(report: Report, signal?: Signal): void {
-    if (!this.#wants({ type: 'report', report })) return;
-    this.#updateGroups(report.at, false, report, (placed) => {
-      if (placed === 'own') this.#send({ type: 'report', report });
-      else this.#parts.count('grouped');
-      if (signal) this.#explain(signal, placed === 'own' ? 'alerts' : 'counted into a summary');
-    });
-  }
-
-  /** Summaries that are due go first, so that a report never joins one that should already have left. */
-  #updateGroups(now: number, all: boolean, report?: Report, done?: (placed?: 'own' | 'grouped') => void): void {
-    this.#groups.update(
-      this.#audience,
-      (groups) => ({
-        summaries: takeSummaries(groups, now, all),
-        placed: report && place(groups, report),
-        nextAt: nextSummaryAt(groups),
+  #changed(): void {
+    // A store may call this while the constructor is still opening its tables.
+    detached(() =>
+      queueMicrotask(() => {
+        this.#keepTime();
+        for (const sender of this.senders) void sender.wake();
+        this.#parts.changed();
       }),
-      ({ summaries, placed, nextAt }) => {
-        for (const summary of summaries) this.#send({ type: 'summary', summary, at: now });
-        this.#alarm.setFor(nextAt);
-        done?.(placed);
-      },
     );
   }
 
-  get #nextSummaryAt(): number {
-    return nextSummaryAt(this.#groups.peek(this.#audience) ?? { open: {} });
-  }
-
-  #wants(message: Message): boolean {
-    const kind = kindOfMessage(message);
-    return this.#senders.length > 0 && (!kind || this.#parts.settings.alertOn.has(kind));
-  }
-
-  #send(message: Message): void {
-    if (this.#wants(message)) for (const sender of this.#senders) sender.push(message);
-  }
-
-  #tick(): void {
-    this.#tracker.tick();
-    this.#sendSummaries(false);
-  }
-
-  #sendSummaries(all: boolean): void {
-    const [now, dueAt] = [Date.now(), this.#nextSummaryAt];
-    if (now >= dueAt || (all && Number.isFinite(dueAt))) this.#updateGroups(now, all);
-    else this.#alarm.setFor(dueAt);
+  #keepTime(): void {
+    if (this.#timer || this.#shutdown) return;
+    const tick = (): void => {
+      this.#timer = undefined;
+      try {
+        this.sync();
+      } catch (error) {
+        this.#parts.log.warnOnce('alerter', `Alerting met an internal error, which is a bug: ${messageOf(error)}`);
+      }
+    };
+    this.#timer = detached(() => setTimeout(tick, TICK_MS).unref());
   }
 
   async #drain(timeoutMs: number, last: boolean): Promise<void> {
@@ -198,17 +151,10 @@ export class Alerter {
     const deadline = Date.now() + timeoutMs;
     const drain = async (): Promise<void> => {
       await state.settled();
-      this.#tracker.sync(last);
-      this.#sendSummaries(last);
+      this.sync();
       await state.settled();
-      await Promise.all(this.#senders.map((sender) => sender.drain(deadline, last)));
+      await Promise.all(this.senders.map((sender) => sender.drain(deadline, last)));
     };
     await within(timeoutMs, drain()).catch((error) => log.warn(`A flush failed: ${messageOf(error)}`));
-  }
-
-  #explain({ type, finding }: Signal, outcome: string): void {
-    this.#parts.log.debug?.(
-      `${type === 'still' ? 'still after ' : ''}${finding.kind} in ${finding.service}, span ${finding.spanId}: ${outcome}`,
-    );
   }
 }

@@ -1,11 +1,9 @@
 import { alertText } from '../common/alert-text.ts';
 import { messageOf } from '../common/text.ts';
 import { untraced } from '../common/untraced.ts';
-import { SECOND } from '../incidents/time.ts';
+import { SEND_TIMEOUT_MS } from '../incidents/timings.ts';
 import type { Alert, Channel, ChatChannel, ChatResult, MessageId } from '../model/channel.ts';
 import { duration } from './wording/labels.ts';
-
-export const SEND_TIMEOUT_MS = 8 * SECOND;
 
 /** Where in a chat an alert goes, if not simply at the end. */
 export interface Position {

@@ -1,23 +1,19 @@
-import { digest } from '../incidents/digest.ts';
+import { digest } from '../common/digest.ts';
 import type { Channel } from '../model/channel.ts';
 import { isChat } from './attempt.ts';
 
 /** The keys under which a set of channels keeps its records. Apps that share a store but alert elsewhere share none. */
-interface Audience {
+export interface Audience {
   readonly key: string;
-  /** Redis format 1 knew a channel by its name alone, so two bots that wrote to one chat had one outbox. */
-  readonly keyInFormat1: string;
-  readonly outboxes: readonly { readonly channel: Channel; readonly key: string; readonly keyInFormat1: string }[];
+  readonly channels: readonly { readonly channel: Channel; readonly key: string }[];
 }
 
 /** @param alertmanagerUrls They tell apart the apps that have no channel. */
 export function audienceOf(channels: readonly Channel[], alertmanagerUrls: readonly string[]): Audience {
-  const names = channels.map(({ name }) => name);
-  const outboxes = channels.map((channel, index) => {
-    const namesakes = names.slice(0, index).filter((name) => name === channel.name).length;
-    const keyInFormat1 = `${channel.name}#${namesakes}`;
-    return { channel, key: isChat(channel) ? `${keyInFormat1} ${channel.account}` : keyInFormat1, keyInFormat1 };
+  const keyed = channels.map((channel, index) => {
+    const namesakes = channels.slice(0, index).filter(({ name }) => name === channel.name).length;
+    return { channel, key: `${channel.name}#${namesakes}${isChat(channel) ? ` ${channel.account}` : ''}` };
   });
-  const destinations = outboxes.length > 0 ? outboxes.map(({ key }) => key).sort() : alertmanagerUrls.toSorted();
-  return { key: digest(...destinations), keyInFormat1: digest(...names.toSorted()), outboxes };
+  const destinations = keyed.length > 0 ? keyed.map(({ key }) => key) : alertmanagerUrls;
+  return { key: digest(...destinations.toSorted()), channels: keyed };
 }

@@ -1,152 +1,153 @@
-import { DAY, HOUR, MINUTE } from '../incidents/time.ts';
-import type { TableSpec } from '../model/state.ts';
-import { addCounts, type Counts, countsOf, emptyCounts, subtractCounts } from './counts.ts';
-import { type About, isNotice, type Report } from './report.ts';
+import { digest } from '../common/digest.ts';
+import { noImpact } from '../incidents/impact.ts';
+import { isOnlyMoves, isStale, levelOf, marksOf, rankOf } from '../incidents/incident.ts';
+import { DAY, IDLE_MS } from '../incidents/timings.ts';
+import type { ChannelLog, IncidentRecord, Mark, Subject, ToldGroup, ToldIncident } from '../model/stored.ts';
+import type { Present, Standing, Told } from './due.ts';
 
-const OWN_MESSAGES = 3;
-const FIRST_GAP_MS = MINUTE;
-const LONGEST_GAP_MS = HOUR;
-const QUIET_MS = 15 * MINUTE;
-/** This many times the reports of a group's last summary are an outage, and do not wait out its gap. */
-const SURGE = 10;
-const MAX_GROUPS = 50;
-/** All groups together get this many messages of their own at once, and one more for each minute that passes. */
-const BUDGET = 12;
+/** The most incidents in one message. */
+const MAX_SHOWN = 20;
 
-/** Reports with one topic and service that belong to no incident, such as undelivered questions. */
-interface Group {
-  about: About;
-  /** It takes the reports of its topic that could not open a group, whatever their service and routes. */
-  mixed: boolean;
-  /** Messages of their own so far. */
-  sent: number;
-  lastAt: number;
-  /** The next summary, and the gap that leads up to it. */
-  dueAt: number;
-  gapMs: number;
-  /** The reports in its last summary. */
-  lastNews?: number;
-  counts?: Counts;
+/** The incidents of one provider in one environment, as far as one channel has to hear of them. */
+export interface Group {
+  readonly key: string;
+  /** Worst first. Those that their sessions' own messages speak for are left out. */
+  readonly open: readonly IncidentRecord[];
+  /** Those that have ended since the channel last heard. */
+  readonly ended: readonly IncidentRecord[];
+  /** What a message would have. Each ending that the channel is owed comes in time, so endings get half the room. */
+  readonly shown: readonly IncidentRecord[];
+  readonly present: Present;
+  readonly told: Told;
 }
 
-/** Every open group, by its id. */
-export interface Groups {
-  open: Record<string, Group>;
-  /** When the budget will be whole again. */
-  refilledAt: number;
+export function groupKeyOf({ route, environment }: Subject): string {
+  return digest(route.provider, environment);
 }
 
-export interface Summary extends Pick<Group, 'about' | 'mixed'> {
-  readonly counts: Counts;
+export function toldOf(log: Readonly<ChannelLog>, key: string): ToldGroup {
+  return log.groups[key] ?? { at: 0, newsAt: 0, reminders: 0, incidents: [], singles: [], singlesAt: 0 };
 }
 
-export function groupsSpec(keyInFormat1: string): TableSpec<Groups> {
-  const create = (): Groups => ({ open: {}, refilledAt: 0 });
-  const format1 = { table: 'groups', keyOf: () => keyInFormat1, upgrade };
-  return { name: 'groups', limit: 1, idleMs: DAY, watched: true, create, merge, format1 };
-}
-
-/** Gives a report a message of its own, or counts it into its group's next summary. */
-export function place(groups: Groups, report: Report): 'own' | 'grouped' {
-  const { at } = report;
-  const known = groups.open[report.groupId];
-  if (known && isQuiet(known, at)) delete groups.open[report.groupId];
-
-  const active = Object.values(groups.open).filter((group) => !isQuiet(group, at));
-  // However many groups of other topics there are, the first report of a topic is heard.
-  const first = !active.some(({ about }) => about.topic === report.topic);
-  const affordable = first || groups.refilledAt - at <= (BUDGET - 1) * MINUTE;
-  const mayOpen = first || (affordable && active.length < MAX_GROUPS);
-  const group = groups.open[report.groupId] ?? openGroup(groups, report, !mayOpen);
-  group.lastAt = Math.max(group.lastAt, at);
-
-  if (!group.mixed && group.sent < OWN_MESSAGES && affordable) {
-    group.sent += 1;
-    groups.refilledAt = Math.max(groups.refilledAt, at) + MINUTE;
-    return 'own';
+/** Sorts the incidents of the last day into groups, each beside what `log` says that its channel was told. */
+export function groupsOf(log: Readonly<ChannelLog>, incidents: readonly IncidentRecord[], now: number): Group[] {
+  const byGroup = new Map<string, IncidentRecord[]>(Object.keys(log.groups).map((key) => [key, []]));
+  const keys = new Map<string, string>();
+  for (const incident of incidents) {
+    const { route, environment } = incident.subject;
+    const name = `${route.provider}\n${environment}`;
+    const key = keys.get(name) ?? groupKeyOf(incident.subject);
+    keys.set(name, key);
+    const members = byGroup.get(key) ?? [];
+    members.push(incident);
+    byGroup.set(key, members);
   }
-  if (!group.counts) {
-    group.counts = emptyCounts(at);
-    if (group.dueAt <= at) group.dueAt = at + FIRST_GAP_MS;
-  }
-  addCounts(group.counts, countsOf(report, group.counts.since, group.mixed));
-  if (group.counts.reports >= SURGE * Math.max(group.lastNews ?? 0, 1))
-    group.dueAt = Math.min(group.dueAt, at + FIRST_GAP_MS);
-  return 'grouped';
+  return [...byGroup].map(([key, members]) => groupOf(key, members, log, now));
 }
 
-/** Takes the summaries that are due, or with `all` every one, and closes the groups that have gone quiet. */
-export function takeSummaries(groups: Groups, now: number, all = false): Summary[] {
-  const summaries: Summary[] = [];
-  for (const [id, group] of Object.entries(groups.open)) {
-    const { about, mixed, counts } = group;
-    const quiet = isQuiet(group, now);
-    if (counts && (all || quiet || now >= group.dueAt)) {
-      summaries.push({ about, mixed, counts });
-      group.counts = undefined;
-      group.lastNews = counts.reports;
-      group.gapMs = Math.min(2 * group.gapMs, LONGEST_GAP_MS);
-      group.dueAt = now + group.gapMs;
-    }
-    if (quiet) delete groups.open[id];
-  }
-  return summaries;
+function groupOf(key: string, members: readonly IncidentRecord[], log: Readonly<ChannelLog>, now: number): Group {
+  const heard = toldOf(log, key);
+  const entries = new Map(heard.incidents.map((entry) => [entry.id, entry]));
+  const ids = new Set(members.map(({ id }) => id));
+  const lost = heard.incidents
+    .filter(({ id, state }) => state !== 'over' && !ids.has(id))
+    .map((one) => lostOf(one, now));
+  const waiting = new Set(log.queue.map(({ about }) => about?.incidentId));
+  const isSpokenFor = (incident: IncidentRecord): boolean => {
+    const entry = entries.get(incident.id);
+    if (incident.ending)
+      return waiting.has(incident.id) || entry?.state === 'over' || (!entry && now - incident.ending.at > DAY);
+    if (entry?.state === 'over') return true;
+    return (
+      !!incident.away && (entry ? entry.state === 'singly' : waiting.has(incident.id)) && isCovered(incident, entry)
+    );
+  };
+  const untold = [...members, ...lost].filter((incident) => !isSpokenFor(incident));
+  const open = untold
+    .filter(({ ending }) => !ending)
+    .sort((a, b) => rankOf(b) - rankOf(a) || b.impact.sessions - a.impact.sessions);
+  const isOwed = ({ id }: IncidentRecord): boolean => (entries.get(id)?.state ?? 'counted') !== 'counted';
+  const ended = untold
+    .filter(({ ending }) => ending)
+    .sort((a, b) => Number(isOwed(b)) - Number(isOwed(a)) || b.impact.sessions - a.impact.sessions);
+  const room = MAX_SHOWN - Math.min(ended.filter(isOwed).length, MAX_SHOWN / 2);
+  const known = untold.flatMap(({ id }) => entries.get(id) ?? []);
+  const isLoud = (incident: IncidentRecord): boolean =>
+    marksOf(incident).length > 0 && !isOnlyMoves(incident) && !isStale(incident, now);
+  const loud = open.filter(isLoud);
+  // A group that has spoken only through its sessions has yet to speak for itself, unless it has good news.
+  const standing = standingOf(open.map(marksOf));
+  const before = standingOf(known.map(({ marks }) => marks));
+  const isFirstWord = open.length > 0 && known.every(({ state }) => state === 'singly') && standing.down >= before.down;
+  return {
+    key,
+    open,
+    ended,
+    shown: [...open.slice(0, room), ...ended].slice(0, MAX_SHOWN),
+    present: {
+      ...standing,
+      hasEndings: ended.some(isOwed) || (open.length === 0 && ended.length > 0),
+      reminders:
+        loud.length === 0
+          ? 'muted'
+          : loud.some(({ mendedAt, marks }) => !mendedAt && Object.values(marks).some(({ clearedAt }) => !clearedAt))
+            ? 'loud'
+            : 'none',
+    },
+    told: {
+      ...before,
+      open: isFirstWord ? 0 : before.open,
+      at: heard.at,
+      newsAt: heard.newsAt,
+      reminders: heard.reminders,
+    },
+  };
 }
 
-/** Infinity when nothing waits. */
-export function nextSummaryAt(groups: Pick<Groups, 'open'>): number {
-  const waiting = Object.values(groups.open).filter(({ counts }) => counts);
-  return Math.min(...waiting.map(({ dueAt, lastAt }) => Math.min(dueAt, lastAt + QUIET_MS)));
+/** A session's own message says that it is on a fallback, however many requests are. It says no more than it has marks for. */
+function isCovered(incident: IncidentRecord, entry: ToldIncident | undefined): boolean {
+  const told = entry?.marks ?? [];
+  const isNoWorse = marksOf(incident).every((mark) => mark === 'fallback' || told.includes(mark));
+  return isNoWorse && (!told.includes('down') || !!incident.marks.down);
 }
 
-/** A session's record knows when it was counted in its own group, but not in a mixed one, which counts its reports. */
-export function sessionsIn({ about, mixed, counts }: Summary): number {
-  return mixed || isNotice(about.topic) ? counts.reports : counts.sessions;
+function standingOf(members: readonly (readonly Mark[])[]): Standing {
+  const count = (level: Mark): number => members.filter((marks) => marks.includes(level)).length;
+  const flags = [...new Set(members.flat())].filter((mark) => mark !== 'down' && mark !== 'fallback');
+  return { open: members.length, bad: count('fallback'), down: count('down'), flags };
 }
 
-function isQuiet({ lastAt }: Group, now: number): boolean {
-  return now - lastAt >= QUIET_MS;
+/** Its record had to make room, or its store has lost it. The channel must still see it end. */
+function lostOf({ id, subject, startedAt, at, marks }: ToldIncident, now: number): IncidentRecord {
+  const impact = { ...noImpact(), firstAt: startedAt, lastAt: at };
+  const rest = { kinds: [], causes: {}, wasLoud: false, window: {}, isStalled: false, calledAt: at };
+  return { id, subject, impact, marks: {}, worstLevel: levelOf(marks), ...rest, ending: { how: 'lost', at: now } };
 }
 
-function openGroup(groups: Groups, report: Report, mixed: boolean): Group {
-  const { groupId, topic, service, environment, from, to, at } = report;
-  const id = mixed ? topic : groupId;
-  const about = { topic, service, environment, from, to };
-  groups.open[id] ??= { about, mixed, sent: 0, lastAt: at, dueAt: at + FIRST_GAP_MS, gapMs: FIRST_GAP_MS };
-  return groups.open[id];
+export function entryOf(incident: IncidentRecord, state: ToldIncident['state'], now: number): ToldIncident {
+  const { id, subject, impact } = incident;
+  return { id, subject, startedAt: impact.firstAt ?? now, at: now, marks: marksOf(incident), state };
 }
 
-/** What `base` had counted is now either in `local` or in a summary that `local` sent, so `shared` gives it up. */
-function merge(shared: Groups, local: Groups, base: Groups): void {
-  for (const [id, { counts: known }] of Object.entries(base.open)) {
-    const [theirs, ours] = [shared.open[id], local.open[id]];
-    if (!known) continue;
-    // If another replica has summarised it meanwhile, ours gives it up instead.
-    const holder = [theirs, ours].find((group) => group?.counts?.since === known.since);
-    if (!holder?.counts) continue;
-    subtractCounts(holder.counts, known);
-    if (holder.counts.reports === 0) holder.counts = undefined;
-  }
-  for (const [id, ours] of Object.entries(local.open)) {
-    const theirs = shared.open[id];
-    if (!theirs) {
-      shared.open[id] = ours;
-      continue;
-    }
-    theirs.sent = Math.max(theirs.sent, ours.sent);
-    theirs.lastAt = Math.max(theirs.lastAt, ours.lastAt);
-    if (theirs.counts && ours.counts) addCounts(theirs.counts, ours.counts);
-    else theirs.counts ??= ours.counts;
-  }
-  shared.refilledAt = Math.max(shared.refilledAt, local.refilledAt);
+/** What the channel knows of each incident once it has had the group's message, or with `isShown` false has been spared it. */
+export function entriesAfter(
+  { open, ended, shown }: Group,
+  heard: ToldGroup,
+  isShown: boolean,
+  now: number,
+): ToldIncident[] {
+  const known = new Map(heard.incidents.map((entry) => [entry.id, entry]));
+  return [...open, ...ended].flatMap((incident) => {
+    const wasSeen = (known.get(incident.id)?.state ?? 'counted') !== 'counted';
+    const isIn = shown.includes(incident);
+    if (incident.ending) return isIn || !wasSeen ? entryOf(incident, 'over', now) : [];
+    return entryOf(incident, wasSeen || (isIn && isShown) ? 'seen' : 'counted', now);
+  });
 }
 
-function upgrade(record: unknown): Groups {
-  type OldGroup = Omit<Group, 'about' | 'counts'> & { subject: About; tally?: Counts };
-  const { open, refilledAt } = record as { open: Record<string, OldGroup>; refilledAt: number };
-  const groups = Object.entries(open).map(([id, { subject, tally, ...rest }]) => [
-    id,
-    { ...rest, about: subject, counts: tally },
-  ]);
-  return { open: Object.fromEntries(groups), refilledAt };
+/** Puts `entries` in the place of earlier ones, and lets go of incidents that are too long over to come up again. */
+export function enter(heard: ToldGroup, entries: readonly ToldIncident[], now: number): void {
+  const ids = new Set(entries.map(({ id }) => id));
+  const kept = heard.incidents.filter(({ id, state, at }) => !ids.has(id) && (state !== 'over' || now - at < IDLE_MS));
+  heard.incidents = [...kept, ...entries];
 }

@@ -1,89 +1,87 @@
 import { randomUUID } from 'node:crypto';
+import { backoffMs } from '../common/backoff.ts';
 import { detached } from '../common/detached.ts';
-import { messageOf } from '../common/text.ts';
+import { messageOf, printable } from '../common/text.ts';
 import { within } from '../common/within.ts';
-import type { Snapshot } from '../incidents/snapshot.ts';
-import { NEVER } from '../incidents/time.ts';
-import type { Alert, Channel, RateLimit, SendResult } from '../model/channel.ts';
+import type { Board } from '../incidents/board.ts';
+import { isFromTheFuture, rewind } from '../incidents/rewind.ts';
+import { HOUR, LEASE_MS, LONGEST_BACKOFF_MS, SECOND, TICK_MS } from '../incidents/timings.ts';
+import type { Alert, Channel, ChatResult } from '../model/channel.ts';
 import type { Log } from '../model/log.ts';
 import type { AlertSettings, CountAlert } from '../model/settings.ts';
 import type { State, Table } from '../model/state.ts';
-import { Alarm } from './alarm.ts';
-import { attempt, isChat } from './attempt.ts';
-import { isEdit, type Message } from './message.ts';
-import {
-  type Claim,
-  claim,
-  enqueue,
-  hasLostThread,
-  isOutOfReach,
-  MAX_QUEUED,
-  MAX_THREADS,
-  type Outbox,
-  type OutboxWait,
-  settle,
-  USUAL_SEND_MS,
-} from './outbox.ts';
-import { plural } from './wording/labels.ts';
-import { render } from './wording/render.ts';
+import type { ChannelLog } from '../model/stored.ts';
+import { attempt } from './attempt.ts';
+import { forgetOld, logSpec, MAX_WAITING } from './log.ts';
+import { type Message, messagesDue } from './next.ts';
+import { fields, plural } from './wording/labels.ts';
 
-const IDLE: OutboxWait = { type: 'empty', until: NEVER };
-
-interface SenderParts {
-  readonly settings: Pick<AlertSettings, 'jaegerUrl'>;
+export interface SenderParts {
+  readonly settings: Pick<AlertSettings, 'alertOn' | 'jaegerUrl'>;
   readonly state: State;
-  readonly outboxes: Table<Outbox>;
+  readonly logs: Table<ChannelLog>;
+  readonly board: Board;
   readonly log: Log;
   readonly count: CountAlert;
-  /** A route's open incident as it stands. */
-  latest(subjectId: string): Snapshot | undefined;
 }
 
-/** Works through one channel's outbox, a message at a time. */
+/** Why a message that is due cannot go before `until`. `leased`: another replica is sending. */
+interface Wait {
+  readonly why: 'leased' | 'pace' | 'backoff';
+  readonly until: number;
+}
+
+/** Tells one channel what it is due to hear, a message at a time. */
 export class Sender {
+  readonly name: string;
   readonly #channel: Channel;
-  readonly #limits: readonly RateLimit[];
   readonly #key: string;
   readonly #parts: SenderParts;
-  readonly #alarm: Alarm;
-  #running: Promise<OutboxWait> | undefined;
-  #woken = false;
+  readonly #owner = randomUUID();
+  #timer: NodeJS.Timeout | undefined;
+  #running: Promise<Wait | undefined> | undefined;
+  #isWoken = false;
   #sending: AbortController | undefined;
-  #stopped = false;
-  #closesAt = NEVER;
+  #isStopped = false;
 
   constructor(channel: Channel, key: string, parts: SenderParts) {
+    this.name = channel.name;
     this.#channel = channel;
-    this.#limits = channel.limits ?? [];
     this.#key = key;
     this.#parts = parts;
-    this.#alarm = new Alarm(parts.log, () => void this.#wake());
-    parts.outboxes.watch(key, () => {
-      if (this.#outbox?.queue.length) void this.#wake();
+    parts.logs.watch(key, () => void this.wake());
+  }
+
+  /** The channel's log, as this process last saw it. */
+  get told(): Readonly<ChannelLog> {
+    return this.#parts.logs.peek(this.#key) ?? logSpec.create();
+  }
+
+  /** The messages that are due, or being sent. */
+  get unsent(): number {
+    const due = this.#isStopped ? [] : this.#due().map((make) => make());
+    return due.filter(({ alert, replaces }) => alert && !replaces).length;
+  }
+
+  /** Runs a rule that may queue a message. */
+  add<R>(rule: (log: ChannelLog) => R, done?: (result: R) => void): void {
+    const counting = (log: ChannelLog) => ({ lostBefore: log.lost, result: rule(log), lost: log.lost });
+    this.#update(counting, ({ lostBefore, result, lost }) => {
+      if (lost > lostBefore) {
+        this.#parts.count('dropped');
+        this.#warn('full', `${MAX_WAITING} messages are waiting, so the oldest are being dropped.`);
+      }
+      done?.(result);
+      void this.wake();
     });
   }
 
-  get unsent(): number {
-    if (this.#stopped) return 0;
-    return this.#outbox?.queue.filter(({ message }) => !isEdit(message)).length ?? 0;
-  }
-
-  push(message: Message): void {
-    if (isEdit(message) && !isChat(this.#channel)) return;
-    if (isEdit(message) && this.#outbox && hasLostThread(this.#outbox, message))
-      this.#warn('threads', `Over ${MAX_THREADS} incidents have a message, so the oldest are no longer kept current.`);
-    const entry = { id: randomUUID(), at: Date.now(), message };
-    this.#parts.outboxes.update(
-      this.#key,
-      (outbox) => enqueue(outbox, entry),
-      (dropped) => {
-        if (dropped > 0) {
-          this.#parts.count('dropped', dropped);
-          this.#warn('full', `${MAX_QUEUED} messages are waiting, so the oldest are being dropped.`);
-        }
-        void this.#wake();
-      },
-    );
+  /** Sends all that can go now. Resolves with what the rest is waiting for. */
+  wake(): Promise<Wait | undefined> {
+    this.#isWoken = true;
+    // The microtask takes the channel's code out of the app's `span.end()`.
+    this.#running ??= detached(() => Promise.resolve().then(() => this.#run()));
+    return this.#running;
   }
 
   /**
@@ -91,115 +89,162 @@ export class Sender {
    * hangs: an app that flushes after each request must not be slowed because a channel is down.
    */
   async drain(deadline: number, last: boolean): Promise<void> {
-    if (this.unsent === 0 && !this.#running) return;
-    if (last && !this.#parts.state.durable) this.#closesAt = deadline;
-    if (last) await this.#update((outbox) => Object.assign(outbox, { retryAt: 0, failures: 0 }));
-    else if (isOutOfReach(this.#outbox)) return within(USUAL_SEND_MS, this.#wake());
-    for (;;) {
-      const { type, until } = await this.#wake();
-      if (until >= deadline || !(type === 'pace' || (type === 'backoff' && last))) return;
-      await new Promise((resolve) => setTimeout(resolve, until - Date.now()).unref());
+    if (this.told.retry?.isAsked === false) {
+      if (!last) return within(SECOND, this.wake());
+      await this.#change((log) => Object.assign(log, { retry: undefined }));
+    }
+    for (let wait = await this.wake(); wait && wait.until < deadline; wait = await this.wake()) {
+      if (wait.why === 'leased' || (wait.why === 'backoff' && !last)) return;
+      const waitMs = wait.until - Date.now();
+      await new Promise((resolve) => setTimeout(resolve, waitMs).unref());
     }
   }
 
   stop(): void {
     const { unsent } = this;
-    this.#stopped = true;
-    this.#alarm.stop();
-    this.#sending?.abort();
     const { state, count } = this.#parts;
-    const anotherIsSending = state.shared && this.#outbox?.lease && !this.#sending;
-    if (unsent === 0 || anotherIsSending) return;
+    this.#isStopped = true;
+    clearTimeout(this.#timer);
+    this.#sending?.abort();
+    if (unsent === 0 || this.#waitOf(this.told, Date.now())?.why === 'leased') return;
     if (!state.durable) count('dropped', unsent);
     const fate = !state.durable ? 'lost' : state.shared ? 'left to the next replica' : 'kept for the next start';
     this.#warn('stop', `${plural(unsent, 'message')} unsent at shutdown, and ${fate}.`);
   }
 
-  get #outbox(): Readonly<Outbox> | undefined {
-    return this.#parts.outboxes.peek(this.#key);
-  }
-
-  /** Sends all that can go now. Resolves with what the rest is waiting for. */
-  #wake(): Promise<OutboxWait> {
-    this.#woken = true;
-    // The microtask takes the channel's code out of the app's `span.end()`.
-    this.#running ??= detached(() => Promise.resolve().then(() => this.#run()));
-    return this.#running;
-  }
-
-  async #run(): Promise<OutboxWait> {
-    const { shared } = this.#parts.state;
+  async #run(): Promise<Wait | undefined> {
+    let wait: Wait | undefined;
     try {
-      while (!this.#stopped) {
-        this.#woken = false;
-        const now = Date.now();
-        const next = await this.#update((outbox) => {
-          // Without replicas, a lease can only be that of the process before this one.
-          if (!shared) outbox.lease = undefined;
-          return claim(outbox, this.#limits, now, this.#closesAt);
-        });
-        if (next.type === 'send') await this.#send(next);
-        else if (!this.#woken) {
-          this.#alarm.setFor(next.until);
-          return next;
-        }
+      while (this.#isWoken && !this.#isStopped) {
+        this.#isWoken = false;
+        // A finding's incident may be stored before its session's message is, and must not speak in its place.
+        await this.#parts.state.settled();
+        wait = await this.#step();
       }
     } catch (error) {
       this.#warn('error', `Sending stopped on an error: ${messageOf(error)}`);
-    } finally {
-      this.#running = undefined;
     }
-    return IDLE;
+    this.#running = undefined;
+    this.#lookAgain(wait);
+    return wait;
   }
 
-  async #send(claimed: Claim): Promise<void> {
-    if (this.#stopped) return;
-    this.#sending = new AbortController();
-    const alert = this.#render(claimed);
-    const result: SendResult = alert
-      ? await attempt(this.#channel, alert, this.#sending, claimed)
-      : { status: 'rejected', reason: 'It was stored in a form that cannot be read.' };
-    this.#sending = undefined;
-    if (!this.#stopped) this.#record(result, claimed, alert);
-    const settlement = { claim: claimed, result, endedAt: Date.now(), jitter: Math.random() };
-    await this.#update((outbox) => settle(outbox, this.#limits, settlement));
+  /** Sends the most urgent message, if one is due and may go. */
+  async #step(): Promise<Wait | undefined> {
+    if (isFromTheFuture(this.told, Date.now())) await this.#change(() => {});
+    const early = this.#waitOf(this.told, Date.now());
+    if (this.#due().length === 0 || (early && early.why !== 'leased'))
+      return this.#due().length > 0 ? early : undefined;
+    const { state, board } = this.#parts;
+    const wait = await this.#change((log, now) => {
+      const wait = this.#waitOf(log, now);
+      if (!wait && state.shared) log.lease = { owner: this.#owner, at: now + LEASE_MS };
+      return wait;
+    });
+    if (wait) return wait;
+
+    // Only this replica can tell the channel anything now, so what it reads from here on is no older than what was told.
+    const known = Object.values(this.told.groups).flatMap(({ incidents }) =>
+      incidents.filter(({ state }) => state !== 'over'),
+    );
+    await board.refresh([...(this.#due()[0]?.().routes ?? []), ...known.map(({ subject }) => subject.id)]);
+    const message = this.#isStopped ? undefined : this.#due()[0]?.();
+    const lost = message?.alert && !message.replaces ? this.told.lost : 0;
+    const result = message?.alert ? await this.#send(message, message.alert, lost) : undefined;
+    const jitter = Math.random();
+    await this.#change((log, now) => {
+      if (log.lease?.owner === this.#owner) log.lease = undefined;
+      if (result?.status !== 'retry') message?.note(log, result ?? { status: 'sent' });
+      if (result && !message?.replaces)
+        log.lost += result.status === 'sent' ? -Math.min(lost, log.lost) : Number(result.status === 'rejected');
+      if (result) this.#noteAttempt(log, result, now, jitter);
+      forgetOld(log, now);
+    });
+    this.#isWoken ||= message !== undefined;
+    return undefined;
   }
 
-  /** `undefined` for a message that cannot be put into words, which must not hold up those behind it. */
-  #render({ message, waitedMs, lost }: Claim): Alert | undefined {
-    const delivery = { now: Date.now(), waitedMs, lost, jaegerUrl: this.#parts.settings.jaegerUrl };
-    try {
-      if (message.type !== 'incident' || message.snapshot.ending) return render(message, delivery);
-      // The counts may have grown while it waited. Any other change has a message of its own on the way.
-      const latest = this.#parts.latest(message.snapshot.subject.id);
-      const { id, level, serial } = message.snapshot;
-      const isNewer = latest?.id === id && latest.level === level && latest.serial >= serial;
-      return render(isNewer ? { ...message, snapshot: latest } : message, delivery);
-    } catch {
-      return undefined;
-    }
-  }
-
-  #record(result: SendResult, { replaces }: Claim, alert: Alert | undefined): void {
+  async #send(message: Message, worded: Alert, lost: number): Promise<ChatResult> {
     const { count, log } = this.#parts;
-    log.debug?.(`${this.#channel.name}: ${replaces ? 'edit ' : ''}${result.status}: ${alert?.title}`);
-    // An edit loses nothing when it fails: the incident's next message has the counts.
-    if (replaces) return;
-    if (result.status === 'sent') count('sent');
-    else if (result.status === 'retry') {
-      count('retried');
-      this.#warn('retry', `An alert is delayed, and will be retried. ${result.reason}`);
-    } else {
-      count('failed');
-      this.#warn(result.reason, `An alert was refused. ${result.reason}`);
+    const alert = {
+      ...worded,
+      fields: [...worded.fields, ...fields(['Lost before this one', lost > 0 && plural(lost, 'message')])],
+    };
+    this.#sending = new AbortController();
+    const result = await attempt(this.#channel, alert, this.#sending, message);
+    this.#sending = undefined;
+    log.debug?.(`${this.name}: ${message.replaces ? 'edit ' : ''}${result.status}: ${alert.title}`);
+    // An edit loses nothing when it fails: the group's next message has the counts.
+    if (message.replaces || this.#isStopped) return result;
+    count(result.status === 'retry' ? 'retried' : result.status === 'sent' ? 'sent' : 'failed');
+    if (result.status === 'retry') this.#warn('retry', `An alert is delayed, and will be retried. ${result.reason}`);
+    if (result.status === 'rejected') this.#warn(result.reason, `An alert was refused. ${result.reason}`);
+    return result;
+  }
+
+  #noteAttempt(log: ChannelLog, result: ChatResult, now: number, jitter: number): void {
+    log.problem = result.status === 'sent' ? undefined : printable(String(result.reason), 500);
+    if (result.status === 'retry') {
+      const failures = (log.retry?.failures ?? 0) + 1;
+      const askedMs = Math.min(result.afterMs ?? 0, HOUR);
+      const waitMs = askedMs > 0 ? askedMs : backoffMs(failures, SECOND, LONGEST_BACKOFF_MS, jitter);
+      log.retry = { failures, at: now + waitMs, isAsked: askedMs > 0 };
+      return;
     }
+    log.retry = undefined;
+    if (result.status === 'sent') log.deliveredAt = now;
+    // The destination counted the message no later than this, so its window has ended when ours does.
+    const needed = Math.max(1, ...(this.#channel.limits ?? []).map(({ messages }) => messages));
+    log.sends = [...log.sends, { at: now }].slice(-needed);
+  }
+
+  #waitOf({ lease, retry, sends }: Readonly<ChannelLog>, now: number): Wait | undefined {
+    if (lease && lease.owner !== this.#owner && now < lease.at) return { why: 'leased', until: lease.at };
+    if (retry && now < retry.at) return { why: retry.isAsked ? 'pace' : 'backoff', until: retry.at };
+    const slots = (this.#channel.limits ?? []).map(
+      ({ messages, perMs }) => (sends.at(-messages)?.at ?? -perMs) + perMs,
+    );
+    const until = Math.max(0, ...slots);
+    return now < until ? { why: 'pace', until } : undefined;
+  }
+
+  /** Timers stand still while a machine sleeps, so none is set for long. One runs while anything may come due. */
+  #lookAgain(wait: Wait | undefined): void {
+    clearTimeout(this.#timer);
+    const { queue, questions } = this.told;
+    const isQuiet = queue.length === 0 && Object.values(questions).every(({ count, toldCount }) => count === toldCount);
+    const isAllOver = Object.values(this.told.groups).every(({ incidents }) =>
+      incidents.every(({ state }) => state === 'over'),
+    );
+    if (this.#isStopped || (!wait && isQuiet && isAllOver && this.#parts.board.open().length === 0)) return;
+    const delayMs = Math.min(TICK_MS, (wait?.until ?? Number.POSITIVE_INFINITY) - Date.now());
+    this.#timer = detached(() => setTimeout(() => void this.wake(), delayMs).unref());
+  }
+
+  #due(): (() => Message)[] {
+    const { settings, board } = this.#parts;
+    return messagesDue(this.told, {
+      alertOn: settings.alertOn,
+      jaegerUrl: settings.jaegerUrl,
+      incidents: board.incidents(),
+      now: Date.now(),
+    });
   }
 
   #warn(topic: string, message: string): void {
-    this.#parts.log.warnOnce(`${this.#key} ${topic}`, `${this.#channel.name}: ${message}`);
+    this.#parts.log.warnOnce(`${this.#key} ${topic}`, `${this.name}: ${message}`);
   }
 
-  #update<R>(change: (outbox: Outbox) => R): Promise<R> {
-    return new Promise((resolve) => this.#parts.outboxes.update(this.#key, change, resolve));
+  #change<R>(rule: (log: ChannelLog, now: number) => R): Promise<R> {
+    return new Promise((resolve) => this.#update(rule, resolve));
+  }
+
+  #update<R>(rule: (log: ChannelLog, now: number) => R, done: (result: R) => void): void {
+    const now = Date.now();
+    const dated = (log: ChannelLog): R => {
+      rewind(log, now);
+      return rule(log, now);
+    };
+    this.#parts.logs.update(this.#key, dated, done);
   }
 }

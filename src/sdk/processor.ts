@@ -10,8 +10,6 @@ import { Meters } from './meters.ts';
 import { OpenCalls } from './open-calls.ts';
 import type { SdkSpan } from './sdk-span.ts';
 
-/** How long a failover waits for a framework's span around the call, which usually ends within a millisecond. */
-const PREVIEW_AFTER_MS = 250;
 /** Looking up the global meter provider is too slow for every call. */
 const METER_CHECK_EVERY = 32;
 
@@ -36,7 +34,6 @@ export class FallbackAlertProcessor {
     const engine = new Engine(config, {
       annotate: (span, annotation, orMark) => annotator.annotate(span, annotation, orMark),
       inFlight: openCalls,
-      previewAfterMs: PREVIEW_AFTER_MS,
     });
     this.#engine = engine;
     this.#annotator = annotator;

@@ -3,7 +3,7 @@ import { FallbackAlertProcessor } from '../../src/sdk/processor.ts';
 import { CLAUDE, FAILOVER, GPT, startAgent } from '../support/agent.mjs';
 import { HOUR, MINUTE, pass, SECOND, useFakeTime } from '../support/alerts.ts';
 import { expectOutageTold } from '../support/outage-traffic.ts';
-import { randomFrom } from '../support/outages.ts';
+import { randomFrom } from '../support/random.ts';
 import { startTelegram } from '../support/telegram.ts';
 
 beforeEach(useFakeTime);

@@ -4,7 +4,9 @@ import { text } from 'node:stream/consumers';
 import { onTestFinished, vi } from 'vitest';
 import { createChannels } from '../../src/channels/index.ts';
 import { resolveConfig } from '../../src/config/resolve.ts';
+import { Requests } from '../../src/lanes/requests.ts';
 import { Alerter } from '../../src/notify/alerter.ts';
+import { audienceOf } from '../../src/notify/audience.ts';
 import { memoryState } from '../../src/store/memory.ts';
 import { CLAUDE, GPT } from './agent.mjs';
 import { sendsInFlight } from './sends.ts';
@@ -33,6 +35,10 @@ export function outcomeOf(route, { service = 'bot', environment, session = 's1',
     on: keyed(route),
     standsInFor: keyed(standsInFor),
     isSideCall: false,
+    isMove: false,
+    turnId: 'turn',
+    isRootless: false,
+    session,
     sessionKey: `${service} ${environment} ${session}`,
     ...rest,
   };
@@ -100,7 +106,9 @@ export function startAlerter(options = {}, state = memoryState) {
   const config = resolveConfig({ channels, logger, ...options }, {});
   const alerter = new Alerter({
     settings: config,
-    channels: createChannels(config, config.log),
+    audience: audienceOf(createChannels(config, config.log), config.alertmanagerUrls),
+    changed() {},
+    decided: (_, told, why) => config.log.debug?.(`${told ? 'alerts' : 'no alert'}, as ${why}`),
     state,
     log: config.log,
     count: (result, count = 1) => {
@@ -112,22 +120,29 @@ export function startAlerter(options = {}, state = memoryState) {
     if (vi.isFakeTimers()) vi.advanceTimersByTime(1);
     return done;
   });
-  const call = (route, details) => alerter.outcome(outcomeOf(route, details));
+  const requests = new Requests((request) => alerter.request(request), Date.now, state.shared);
+
+  /** A turn of these calls, each `[route, details]`. */
+  function turn(...calls) {
+    const { traceId } = ids();
+    const outcomes = calls.map(([route, details]) => outcomeOf(route, { traceId, ...details }));
+    for (const outcome of outcomes) requests.outcome(outcome);
+    if (outcomes.at(-1).reason) requests.turnEnded({ call: outcomes.at(-1), wasAnswered: false });
+  }
+  const call = (route, details) => turn([route, details]);
 
   /** Signals a finding, after the calls that detection would have seen. */
   function signal(kind, details = {}) {
     const { type = 'found', from = GPT, to = CLAUDE, reason = 'rate_limit', service, environment, session } = details;
     const place = { service, environment, session };
+    const hasFailed = kind === 'exhausted' || (kind === 'failover' && type === 'found');
+    const standIn = { ...place, standsInFor: from, isMove: kind === 'switch', usage: details.usage };
     if (kind === 'recovery') call(from, place);
-    else if (type !== 'adopted') {
-      if (kind === 'exhausted' || (kind === 'failover' && type === 'found')) call(from, { ...place, reason });
-      call(to, {
-        ...place,
-        standsInFor: from,
-        usage: details.usage,
-        reason: kind === 'exhausted' ? reason : undefined,
-      });
-    }
+    else
+      turn(...(hasFailed ? [[from, { ...place, reason }]] : []), [
+        to,
+        { ...standIn, reason: kind === 'exhausted' ? reason : undefined },
+      ]);
     alerter.signal(signalOf(kind, details));
   }
   return { alerter, sent, lines, counts, call, signal };

@@ -5,7 +5,7 @@ import { createStage } from '../../src/engine/stage.ts';
 import { readJsonSpans } from '../../src/otlp/json.ts';
 import { MINUTE, SECOND } from './alerts.ts';
 import { ANTHROPIC, OPENAI, request, turn } from './otlp.mjs';
-import { randomFrom } from './outages.ts';
+import { randomFrom } from './random.ts';
 
 const BATCH_MS = 5 * SECOND;
 const LATEST_BATCH_MS = 20 * SECOND;

@@ -1,5 +1,6 @@
 import { modelLabel } from '../../common/model-label.ts';
 import { routeLabel } from '../../common/route-labels.ts';
+import { sessionLabel } from '../../common/session-key.ts';
 import { printable } from '../../common/text.ts';
 import type { ClarifyFinding } from '../../model/finding.ts';
 import type { Incident, IncidentState } from '../../model/incident.ts';
@@ -11,13 +12,6 @@ export const QUESTION_LIFETIME_MS = 15 * 60_000;
 
 const MAX_LABEL = 100;
 const MAX_ANNOTATION = 1000;
-
-const SEVERITIES = { degraded: 'info', fallback: 'warning', down: 'critical' } as const;
-const SUMMARIES: Record<Incident['level'], (route: string) => string> = {
-  degraded: (route) => `some of the work of ${route} is done by a fallback`,
-  fallback: (route) => `most of the work of ${route} is done by a fallback`,
-  down: (route) => `${route} is down, and nothing answers in its place`,
-};
 
 /** `postableAlert` in Alertmanager's v2 API. Its labels are its identity. */
 export interface PostableAlert {
@@ -37,21 +31,22 @@ export interface UndeliveredQuestions {
   readonly traceUrl: string | undefined;
 }
 
-export function incidentAlert({ incident, trace }: IncidentState, nowMs: number): PostableAlert {
-  const { id, level, service, environment, primary, fallbacks, reasons, startedAt } = incident;
+export function incidentAlert({ incident, severity, summary, trace }: IncidentState, nowMs: number): PostableAlert {
+  const { id, level, service, environment, primary, fallbacks, reasons, failures = [], startedAt } = incident;
   const causes = Object.entries(reasons).sort(([, a], [, b]) => b - a);
   const annotations = {
-    summary: `${ownerOf(incident)}: ${SUMMARIES[level](routeLabel(primary))}`,
+    summary: `${ownerOf(incident)}: ${routeLabel(primary)} is ${summary}`,
     description: impactOf(incident),
     level,
     address: primary.address,
     fallbacks: fallbacks.map(routeLabel).join(', '),
     reasons: causes.map(([reason, count]) => `${reason} ×${count}`).join(', '),
+    failures: failures.map(({ route, reason, calls }) => `${routeLabel(route)}: ${reason} ×${calls}`).join(', '),
     incident_id: id,
     trace_id: trace?.id,
   };
   const route = { provider: primary.provider, model: modelLabel(primary) };
-  const labels = { alertname: 'ModelIncident', severity: SEVERITIES[level], service, environment, ...route };
+  const labels = { alertname: 'ModelIncident', severity, service, environment, ...route };
   // The start is by the spans' clock, and Alertmanager refuses an alert that ends before it starts.
   return postable(labels, annotations, [Math.min(Date.parse(startedAt), nowMs), nowMs + LIFETIME_MS], trace?.url);
 }
@@ -61,7 +56,7 @@ export function questionsAlert({ count, firstAtMs, lastAtMs, latest, traceUrl }:
   const annotations = {
     summary: `${ownerOf(latest)}: a clarifying question never reached its user`,
     description: `${counted(count, 'question')} went undelivered. The latest delivery ended as ${disposition}.`,
-    session,
+    session: session && sessionLabel(session),
     trace_id: traceId,
   };
   const labels = { alertname: 'QuestionUndelivered', severity: 'warning', service, environment };
@@ -99,11 +94,11 @@ function labelSet(values: Record<string, string | undefined>, limit: number): Re
   );
 }
 
-function impactOf({ sessions, failedCalls, fallbackCalls, tokens, cost }: Incident): string {
+function impactOf({ sessions, unanswered = 0, failedCalls, fallbackCalls, tokens, cost }: Incident): string {
   const dollars = (usd: number): string => `$${usd.toFixed(2)}`;
   const against = cost?.primaryUsd === undefined ? '' : `, against ${dollars(cost.primaryUsd)} on the primary`;
   return [
-    `${counted(sessions, 'session')}, ${counted(failedCalls, 'failed call')}, ${counted(fallbackCalls, 'call')} on a fallback.`,
+    `${counted(sessions, 'session')}, ${counted(unanswered, 'unanswered request')}, ${counted(failedCalls, 'failed call')}, ${counted(fallbackCalls, 'call')} on a fallback.`,
     tokens && `Those used ${counted(tokens.input, 'input token')} and ${counted(tokens.output, 'output token')}.`,
     cost && `They cost about ${dollars(cost.fallbackUsd)}${against}.`,
   ]

@@ -2,7 +2,7 @@ import { detached } from '../../common/detached.ts';
 import { questionTopic } from '../../common/question-topic.ts';
 import { messageOf } from '../../common/text.ts';
 import { within } from '../../common/within.ts';
-import type { IncidentBoard } from '../../model/incident.ts';
+import type { IncidentState } from '../../model/incident.ts';
 import type { Log } from '../../model/log.ts';
 import type { AlertSettings, ChannelSettings, CountAlert } from '../../model/settings.ts';
 import type { Signal } from '../../model/signal.ts';
@@ -10,33 +10,24 @@ import { AlertmanagerApi } from './api.ts';
 import { Ledger } from './ledger.ts';
 import { Member } from './member.ts';
 
-/** The board announces its own changes. Those of other replicas, and from before a restart, are found by looking. */
+/** An incident that no request has shown for an hour loses its severity, and only looking finds that. */
 const LOOK_EVERY_MS = 10_000;
 
 type Settings = Pick<ChannelSettings, 'alertmanagerUrls'> &
   Pick<AlertSettings, 'alertOn' | 'jaegerUrl'> & { readonly log: Log };
 
-/** `undefined` when no Alertmanager is set. */
-export function createAlertmanager(
-  settings: Settings,
-  board: IncidentBoard,
-  count: CountAlert,
-): AlertmanagerFeed | undefined {
-  return settings.alertmanagerUrls.length > 0 ? new AlertmanagerFeed(settings, board, count) : undefined;
-}
-
 /** Mirrors open incidents and undelivered questions into Alertmanager. The chat's throttles play no part in it. */
 export class AlertmanagerFeed {
   readonly #settings: Settings;
-  readonly #board: IncidentBoard;
+  readonly #open: () => readonly IncidentState[];
   readonly #ledger = new Ledger();
   readonly #members: readonly Member[];
   readonly #timer: NodeJS.Timeout;
   #lookQueued = false;
 
-  constructor(settings: Settings, board: IncidentBoard, count: CountAlert) {
+  constructor(settings: Settings, open: () => readonly IncidentState[], count: CountAlert) {
     this.#settings = settings;
-    this.#board = board;
+    this.#open = open;
     const alerts = () => {
       this.#look();
       return this.#ledger.alerts(Date.now());
@@ -45,8 +36,6 @@ export class AlertmanagerFeed {
       (url) => new Member(new AlertmanagerApi(url), { alerts, log: settings.log, count }),
     );
     this.#timer = detached(() => setInterval(() => this.#look(), LOOK_EVERY_MS).unref());
-    board.watch(() => this.#lookSoon());
-    this.#lookSoon();
   }
 
   signal({ finding, sampled }: Signal): void {
@@ -74,8 +63,8 @@ export class AlertmanagerFeed {
     return within(leftMs, Promise.all(this.#members.map((member) => member.flush(last))));
   }
 
-  /** Takes the work out of the app's `span.end()`, and does it once for a whole batch of changes. */
-  #lookSoon(): void {
+  /** Call when an incident has changed. The work is done once for a whole batch of changes. */
+  lookSoon(): void {
     if (this.#lookQueued) return;
     this.#lookQueued = true;
     void detached(() => Promise.resolve().then(() => this.#look()));
@@ -84,7 +73,7 @@ export class AlertmanagerFeed {
   #look(): void {
     this.#lookQueued = false;
     try {
-      if (this.#ledger.follow(this.#board.open(), Date.now())) this.#changed();
+      if (this.#ledger.follow(this.#open(), Date.now())) this.#changed();
     } catch (error) {
       this.#settings.log.warnOnce('Alertmanager', `Could not update Alertmanager, which is a bug: ${messageOf(error)}`);
     }

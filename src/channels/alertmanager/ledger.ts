@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import type { ClarifyFinding } from '../../model/finding.ts';
 import type { IncidentState } from '../../model/incident.ts';
 import {
@@ -18,8 +19,8 @@ const identityOf = ({ labels }: PostableAlert): string => JSON.stringify(labels)
 export class Ledger {
   #firing = new Map<string, PostableAlert>();
   /** Alertmanager keeps no alert over a restart, so it asks clients to repeat an ended one for five minutes. */
-  readonly #ended = new Map<string, PostableAlert>();
-  readonly #questions = new Map<string, UndeliveredQuestions>();
+  readonly #ended = new LRUCache<string, PostableAlert>({ max: MAX_KEPT });
+  readonly #questions = new LRUCache<string, UndeliveredQuestions>({ max: MAX_KEPT });
 
   /**
    * Takes the incidents that are open now, and ends the alerts of all others. Severity is a label, so a change of level
@@ -35,7 +36,7 @@ export class Ledger {
     for (const identity of started) this.#ended.delete(identity);
     for (const [identity, alert] of ended) {
       const endsAt = new Date(Math.max(nowMs, Date.parse(alert.startsAt))).toISOString();
-      keep(this.#ended, identity, { ...alert, endsAt });
+      this.#ended.set(identity, { ...alert, endsAt });
     }
     return started.length + ended.length > 0;
   }
@@ -46,25 +47,18 @@ export class Ledger {
     const held = this.#questions.get(key);
     const leftMs = held ? held.lastAtMs + QUESTION_LIFETIME_MS - nowMs : 0;
     const { count = 0, firstAtMs = nowMs } = (leftMs > 0 && held) || {};
-    keep(this.#questions, key, { count: count + 1, firstAtMs, lastAtMs: nowMs, latest, traceUrl });
+    this.#questions.set(key, { count: count + 1, firstAtMs, lastAtMs: nowMs, latest, traceUrl });
     // Close to its end, the alert could run out before the next post.
     return leftMs < LIFETIME_MS;
   }
 
   alerts(nowMs: number): PostableAlert[] {
-    for (const [identity, { endsAt }] of this.#ended) {
+    for (const [identity, { endsAt }] of [...this.#ended]) {
       if (nowMs - Date.parse(endsAt) > LIFETIME_MS) this.#ended.delete(identity);
     }
-    for (const [key, { lastAtMs }] of this.#questions) {
+    for (const [key, { lastAtMs }] of [...this.#questions]) {
       if (nowMs - lastAtMs >= QUESTION_LIFETIME_MS) this.#questions.delete(key);
     }
     return [...this.#firing.values(), ...[...this.#questions.values()].map(questionsAlert), ...this.#ended.values()];
   }
-}
-
-function keep<T>(map: Map<string, T>, key: string, value: T): void {
-  map.delete(key);
-  map.set(key, value);
-  const [oldest] = map.keys();
-  if (map.size > MAX_KEPT && oldest !== undefined) map.delete(oldest);
 }

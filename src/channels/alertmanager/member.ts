@@ -1,3 +1,4 @@
+import { backoffMs } from '../../common/backoff.ts';
 import { detached } from '../../common/detached.ts';
 import type { SendResult } from '../../model/channel.ts';
 import type { Log } from '../../model/log.ts';
@@ -96,7 +97,7 @@ export class Member {
       return;
     }
     this.#behind ||= hadNews;
-    const backOffMs = Math.min(FIRST_RETRY_MS * 2 ** this.#failures++, LAST_RETRY_MS);
+    const backOffMs = backoffMs(++this.#failures, FIRST_RETRY_MS, LAST_RETRY_MS);
     if (result.status === 'retry') {
       count('retried');
       log.warnOnce(`${name} retry`, `${name}: Alerts are delayed, and will be retried. ${result.reason}`);

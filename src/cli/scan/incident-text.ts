@@ -1,13 +1,16 @@
-import { LEVELS } from '../../incidents/levels.ts';
-import type { Snapshot } from '../../incidents/snapshot.ts';
-import { impactFields, STATES } from '../../notify/wording/incidents.ts';
+import { LEVELS } from '../../incidents/incident.ts';
+import type { IncidentRecord } from '../../model/stored.ts';
+import { impactFields } from '../../notify/wording/incidents.ts';
 import { digits, duration, fields, plural, serviceLabel } from '../../notify/wording/labels.ts';
+import { stateOf } from '../../notify/wording/summary.ts';
 
 /** The part of the readable report that tells the incidents: the `most` worst of them, in the order that they began. */
-export function incidentsText(incidents: readonly Snapshot[], most: number): string[] {
+export function incidentsText(incidents: readonly IncidentRecord[], most: number): string[] {
   if (incidents.length === 0) return [];
-  const rank = ({ worstLevel }: Snapshot): number => LEVELS.indexOf(worstLevel);
-  const worst = new Set(incidents.toSorted((a, b) => rank(b) - rank(a) || b.sessions - a.sessions).slice(0, most));
+  const rank = ({ worstLevel }: IncidentRecord): number => LEVELS.indexOf(worstLevel);
+  const worst = new Set(
+    incidents.toSorted((a, b) => rank(b) - rank(a) || b.impact.sessions - a.impact.sessions).slice(0, most),
+  );
   const part = worst.size < incidents.length ? `. These are the worst ${digits(most)}, and --incidents lists all` : '';
   const shown = incidents.filter((incident) => worst.has(incident));
   return [`${plural(incidents.length, 'incident')}${part}:`, '', ...shown.flatMap((each) => [...linesOf(each), ''])];
@@ -17,19 +20,17 @@ export function timeText(ms: number): string {
   return new Date(ms).toJSON()?.replace(/\.\d+Z$/, 'Z') ?? 'unknown time';
 }
 
-function linesOf(snapshot: Snapshot): string[] {
-  const { subject, worstLevel, firstMs, lastMs, trace } = snapshot;
-  const details = fields(['Lasted', `${duration(lastMs - firstMs)}, ${endText(snapshot)}`], ...impactFields(snapshot), [
+function linesOf(incident: IncidentRecord): string[] {
+  const { subject, worstLevel, ending, calledAt } = incident;
+  const { firstAt = calledAt, lastAt = firstAt, trace } = incident.impact;
+  const silence = ending?.how === 'idle' ? ', after which there was no call for a day' : '';
+  const end = ending ? `until ${timeText(lastAt)}${silence}` : 'and was still open when the traces end';
+  const details = fields(['Lasted', `${duration(lastAt - firstAt)}, ${end}`], ...impactFields(incident), [
     'Trace',
     trace?.traceId,
   ]);
   return [
-    `${timeText(firstMs)}  ${serviceLabel(subject)} was ${STATES[worstLevel]}`,
+    `${timeText(firstAt)}  ${serviceLabel(subject)} was ${stateOf(incident, worstLevel)}`,
     ...details.map(({ label, value }) => `  ${`${label}:`.padEnd(14)}${value}`),
   ];
-}
-
-function endText({ ending, lastMs }: Snapshot): string {
-  if (!ending) return 'and was still open when the traces end';
-  return `until ${timeText(lastMs)}${ending === 'idle' ? ', after which there was no call for a day' : ''}`;
 }

@@ -1,213 +1,162 @@
 import { routeLabel } from '../../common/route-labels.ts';
 import { totalWork } from '../../incidents/impact.ts';
-import type { Level } from '../../incidents/levels.ts';
-import type { Occasion } from '../../incidents/occasions.ts';
-import type { RollUpSnapshot } from '../../incidents/roll-up.ts';
-import { failedCallsIn, incidentOf, type Snapshot } from '../../incidents/snapshot.ts';
-import { MINUTE } from '../../incidents/time.ts';
+import { incidentOf, isStale, type Level, levelOf, marksOf } from '../../incidents/incident.ts';
+import { MINUTE, SECOND } from '../../incidents/timings.ts';
 import type { Alert } from '../../model/channel.ts';
-import type { FailureReason, Route } from '../../model/finding.ts';
-import type { Incident } from '../../model/incident.ts';
-import { isBadNews } from '../message.ts';
-import { digits, duration, type Field, fields, link, plural, reasonsLabel, serviceLabel, timeLabel } from './labels.ts';
+import type { FindingKind, Route } from '../../model/finding.ts';
+import type { IncidentRecord } from '../../model/stored.ts';
+import type { Occasion } from '../due.ts';
+import type { Group } from '../groups.ts';
+import {
+  costLabel,
+  countsLabel,
+  digits,
+  duration,
+  type Field,
+  fields,
+  link,
+  plural,
+  routeAmong,
+  serviceLabel,
+  timeLabel,
+} from './labels.ts';
+import { stateOf, summaryOf } from './summary.ts';
 
 const ICONS: Record<Level, string> = { degraded: '🟡', fallback: '⚠️', down: '🚨' };
-export const STATES: Record<Level, string> = { degraded: 'degraded', fallback: 'on the fallback', down: 'down' };
-const LASTING: Partial<Record<FailureReason, string>> = {
-  auth: 'a key is refused',
-  billing: 'an account is out of credit',
-  not_found: 'a model is not found',
-};
+/** Beside the worst, which is told in full. */
+const MAX_NAMED = 5;
+const MAX_ROUTE_LINES = 4;
 
-export function incidentAlert(snapshot: Snapshot, occasion: Occasion, now: number, jaegerUrl?: string): Alert {
-  const { kind, level, sessions, trace, ending } = snapshot;
+/** The kinds of finding that an incident stands for, the most telling first. */
+export function kindsOf(incident: IncidentRecord): FindingKind[] {
+  const moves = incident.kinds.filter((kind) => kind !== 'exhausted').reverse();
+  const isUnanswered =
+    incident.marks.failing || (moves.length === 0 && marksOf(incident).length > 0 && incident.impact.unanswered > 0);
+  if (isUnanswered) return ['exhausted', ...moves];
+  return moves.length > 0 ? moves : ['failover'];
+}
+
+/** The sender decides its kind, and whether it has sound. */
+export function groupAlert(
+  { open, ended, shown, told }: Group,
+  occasion: Occasion,
+  { now, jaegerUrl }: { readonly now: number; readonly jaegerUrl?: string | undefined },
+): Alert {
+  const [worst, ...others] = shown;
+  if (!worst) throw new Error('a group with no incident has nothing to say');
+  const incidents = shown.map(incidentOf);
+  const counted = open.length > 0 ? open : ended.filter((one) => shown.includes(one));
+  const more = counted.length > 1 ? ` (and ${plural(counted.length - 1, 'more route')} of this provider)` : '';
+  const named = others.slice(0, MAX_NAMED).map((other): Field => {
+    const { subject, ending } = other;
+    const state = !ending ? `Also ${stateOf(other)}` : ending.how === 'mended' ? 'Resolved' : 'Closed';
+    return [state, `${subject.service}: ${routeLabel(subject.route)}`];
+  });
+  const unnamed = open.length + ended.filter((one) => shown.includes(one)).length - 1 - named.length;
+  const { trace } = worst.impact;
   return {
-    type: occasion === 'reminder' ? 'reminder' : occasion === 'counts' ? 'summary' : 'finding',
-    kind,
-    title: ending ? endTitle(snapshot) : openTitle(snapshot, occasion, now),
-    fields: fields(['Service', serviceLabel(snapshot.subject)], ...(ending ? endFields : openFields)(snapshot, now)),
-    traces: trace && !ending ? [link(trace, jaegerUrl)] : [],
-    count: Math.max(1, sessions),
-    silent: isSilent(occasion, level),
-    incident: incidentOf(snapshot),
+    type: occasion === 'reminder' ? 'reminder' : shown.length > 1 ? 'summary' : 'finding',
+    title: (worst.ending ? endTitle(worst, told.open === 0) : openTitle(worst, occasion, now)) + more,
+    fields: fields(
+      ['Service', serviceLabel(worst.subject)],
+      ...(worst.ending ? endFields : openFields)(worst, now),
+      ...named,
+      ['Not named here', unnamed > 0 && digits(unnamed)],
+    ),
+    traces: trace && !worst.ending ? [link(trace, jaegerUrl)] : [],
+    count: Math.max(
+      1,
+      counted.reduce((sum, { impact }) => sum + impact.sessions, 0),
+    ),
+    silent: true,
+    incident: incidents[0],
+    incidents,
   };
 }
 
-export function rollUpAlert(snapshot: RollUpSnapshot, occasion: Occasion, now: number): Alert {
-  const { id, subject, oneCause, kind, level, worstLevel, open, named, totals, firstMs, lastMs } = snapshot;
-  const { sessions, failedCalls, fallbackCalls } = totals;
-  const resolved = totals.incidents - open - (snapshot.idle ?? 0);
-  const members = named.map((member): Field => {
-    const route = oneCause ? '' : `: ${routeLabel(member.subject.primary)}`;
-    return [capital(STATES[member.level]), serviceLabel(member.subject) + route];
-  });
-  const services = [...new Set(named.map((member) => member.subject.service))];
-  return {
-    type: occasion === 'reminder' ? 'reminder' : 'summary',
-    kind,
-    title: rollUpTitle(snapshot, occasion),
-    fields: fields(
-      ['Primary', oneCause && routeLabel(subject.primary)],
-      ['Environment', oneCause && subject.environment],
-      ...members,
-      ['Not named here', open > named.length && digits(open - named.length)],
-      ['Resolved so far', open > 0 && resolved > 0 && digits(resolved)],
-      ['Since', timeLabel(firstMs, now)],
-      ['Sessions', sessionsLabel(sessions, fallbackCalls)],
-      ['Failed calls', failedCalls > 0 && digits(failedCalls)],
-    ),
-    traces: [],
-    count: Math.max(1, sessions),
-    silent: isSilent(occasion, level),
-    incident: {
-      id,
-      status: open === 0 ? 'resolved' : 'open',
-      level,
-      worstLevel,
-      service: services.join(', ') || subject.service,
-      ...(oneCause && subject.environment !== undefined && { environment: subject.environment }),
-      primary: { ...subject.primary },
-      fallbacks: [],
-      startedAt: new Date(firstMs).toISOString(),
-      ...(open === 0 && { endedAt: new Date(lastMs).toISOString() }),
-      sessions,
-      failedCalls,
-      fallbackCalls,
-      reasons: {},
-    },
+/** A line for the primary and one for each of its stand-ins, so that each cause stands beside the route that had it. */
+export function routeFields(incident: IncidentRecord): Field[] {
+  const { subject, impact, kinds } = incident;
+  const { failures, standIns } = impact;
+  const tried = failures.flatMap(({ standIn: key, route }) => (key === undefined ? [] : { key, route }));
+  const busiest = standIns.toSorted((a, b) => b.work.calls - a.work.calls);
+  const others = new Map([...busiest, ...tried].map(({ key, route }) => [key, route]));
+  const line = (route: Route, key: string | undefined, answers: number): string => {
+    const own = failures.filter(({ standIn }) => standIn === key).map(({ reason, calls }) => [reason, calls] as const);
+    const late = key === undefined && impact.late > 0 ? [['very slow', impact.late] as const] : [];
+    const counts = countsLabel([...own, ...late, ...(answers > 0 ? [['answered', answers] as const] : [])]);
+    return routeAmong(route, [subject.route, ...others.values()]) + (counts && `: ${counts}`);
   };
+  const lines = [...others].slice(0, MAX_ROUTE_LINES).map(([key, route]): Field => {
+    const answers = standIns.find((one) => one.key === key)?.work.calls ?? 0;
+    const isMove = failures.length === 0 && kinds.every((kind) => kind === 'switch');
+    return [answers === 0 ? 'Also tried' : isMove ? 'Moved to' : 'Fallback', line(route, key, answers)];
+  });
+  return [['Primary', line(subject.route, undefined, 0)], ...lines];
 }
 
 /** What an incident has come to, for its all-clear and for `scan`. */
-export function impactFields(snapshot: Snapshot): Field[] {
-  const { sessions, reasons, standIns, usualMs } = snapshot;
-  const { calls, ms } = totalWork(standIns);
-  const { tokens, cost } = incidentOf(snapshot);
-  const failedCalls = failedCallsIn(reasons);
-  const [primary, ...fallbacks] = routeLabels(snapshot);
+export function impactFields(incident: IncidentRecord): Field[] {
+  const { impact, usualMs } = incident;
+  const { calls, ms } = totalWork(impact.standIns);
+  const { tokens, cost } = incidentOf(incident);
   return [
-    ['Primary', primary],
-    ['Fallback', fallbacks.join(', ')],
-    ['Sessions', sessions > 0 && sessionsLabel(sessions, calls)],
-    ['Failed calls', failedCalls > 0 && `${digits(failedCalls)} (${reasonsLabel(reasons)})`],
+    ...routeFields(incident),
+    ['Sessions', impact.sessions > 0 && digits(impact.sessions)],
+    ['Unanswered', impact.unanswered > 0 && plural(impact.unanswered, 'request')],
     ['Tokens', tokens && `${rounded(tokens.input)} in, ${rounded(tokens.output)} out`],
     ['Cost', cost && costLabel(cost)],
     ['Call time', ms > 0 && callTime(ms / calls) + (usualMs ? `, against ${callTime(usualMs)}` : '')],
   ];
 }
 
-function rollUpTitle(snapshot: RollUpSnapshot, occasion: Occasion): string {
-  const { oneCause, level, open, down, idle, lasting, totals, firstMs, lastMs } = snapshot;
-  const noun = oneCause ? 'more service' : 'more route';
-  if (open === 0) {
-    const all = plural(totals.incidents, noun);
-    return idle
-      ? `ℹ️ Closed for ${all}: ${digits(idle)} had no call for a day, so the primary may still be failing`
-      : `✅ Resolved for ${all}, after ${duration(lastMs - firstMs)}`;
-  }
-  const lead = occasion === 'better' ? 'Better, but still' : isBadNews(occasion) ? undefined : 'Still';
-  const state = lead ? `${lead} ${STATES[level]}` : capital(STATES[level]);
+function openTitle(incident: IncidentRecord, occasion: Occasion, now: number): string {
+  const [state, icon] = [stateOf(incident), ICONS[levelOf(marksOf(incident))]];
+  const { firstAt = now } = incident.impact;
+  const summary = isStale(incident, now)
+    ? `there has been no request since ${timeLabel(incident.calledAt, now)}`
+    : summaryOf(incident);
+  if (occasion === 'better') return `↘️ Better, but still ${state}: ${summary}`;
+  if (occasion === 'reminder') return `${icon} Still ${state} after ${duration(now - firstAt)}: ${summary}`;
+  return `${icon} ${state.charAt(0).toUpperCase()}${state.slice(1)}: ${summary}`;
+}
+
+function openFields(incident: IncidentRecord, now: number): Field[] {
+  const { firstAt = now, sessions, unanswered } = incident.impact;
+  const { cost } = incidentOf(incident);
+  const extent = [
+    timeLabel(firstAt, now),
+    sessions > 0 && plural(sessions, 'session'),
+    unanswered > 0 && `${plural(unanswered, 'request')} unanswered`,
+  ];
   return [
-    `${ICONS[level]} ${state}: trouble ${oneCause ? 'with the same primary in' : 'on'} ${plural(open, noun)}`,
-    down && down < open && `${digits(down)} of them down`,
-    lasting && `and ${causeLabel(lasting)}`,
-  ]
-    .filter(Boolean)
-    .join(', ');
-}
-
-function causeLabel(lasting: FailureReason): string {
-  return `${LASTING[lasting]}, which will not heal by itself`;
-}
-
-function openTitle(snapshot: Snapshot, occasion: Occasion, now: number): string {
-  const { level, lasting, firstMs, share } = snapshot;
-  const state = STATES[level];
-  const cause = lasting && causeLabel(lasting);
-  // The level stays until good news has held, though none of the recent calls may have met trouble.
-  const isMending = share === 0 && !isBadNews(occasion);
-  const seen = isMending ? 'the primary answers again, but not yet for long' : symptom(snapshot);
-  if (occasion === 'better') return `↘️ Better, but still ${state}: ${seen}`;
-  if (occasion === 'lasting' && cause) return `${ICONS[level]} ${capital(state)}: ${cause}`;
-  const lead = isBadNews(occasion) ? capital(state) : `Still ${state} after ${duration(now - firstMs)}`;
-  return `${ICONS[level]} ${lead}: ${seen}${cause && !isMending ? `, and ${cause}` : ''}`;
-}
-
-function symptom({ level, kind, standIns, reasons, share: failing, avoided }: Snapshot): string {
-  const isAnswered = standIns.some(({ work }) => work.calls > 0);
-  if (level === 'down') {
-    return standIns.length > 0
-      ? 'the primary and its fallback both fail'
-      : 'the primary fails, and nothing answers in its place';
-  }
-  const share = level === 'fallback' || (kind === 'exhausted' && failing >= 0.5) ? 'most' : 'some';
-  if (kind === 'exhausted') return `${share} calls to the primary fail, and nothing answers in its place`;
-  if (kind === 'reroute') return `another model answers ${share} calls to the primary`;
-  if (kind === 'switch' && failedCallsIn(reasons) === 0)
-    return `${share} calls go to another route, with no failure seen`;
-  if (avoided && isAnswered) return `${share} calls go to a fallback, in the primary's place`;
-  return `${share} calls to the primary fail${level === 'degraded' && isAnswered ? ', and a fallback answers' : ''}`;
-}
-
-function openFields(snapshot: Snapshot, now: number): Field[] {
-  const { level, firstMs, sessions, share, reasons } = snapshot;
-  const [primary, ...fallbacks] = routeLabels(snapshot);
-  const { cost } = incidentOf(snapshot);
-  // While the route is down, the last minute's share would only understate it.
-  const percent = level !== 'down' && share > 0 && `${Math.max(1, Math.round(100 * share))}% of calls`;
-  const extent = [timeLabel(firstMs, now), sessions > 0 && plural(sessions, 'session'), percent];
-  return [
-    ['Primary', primary],
-    [level === 'down' ? 'Also tried' : 'Current', fallbacks.join(', ')],
     ['Since', extent.filter(Boolean).join(', ')],
-    ['Reasons', reasonsLabel(reasons)],
-    ['Cost so far', now - firstMs >= MINUTE && cost && costLabel(cost)],
+    ...routeFields(incident),
+    ['Cost so far', now - firstAt >= MINUTE && cost && costLabel(cost)],
   ];
 }
 
-function endTitle({ ending, firstMs, lastMs }: Snapshot): string {
-  if (ending === 'idle') return 'ℹ️ Closed: there has been no call for a day, so the primary may still be failing';
-  return lastMs - firstMs < 1000
-    ? '✅ Resolved: the primary answers again'
-    : `✅ Resolved after ${duration(lastMs - firstMs)}`;
+function endTitle({ ending, impact: { firstAt = 0, lastAt = 0 } }: IncidentRecord, isFirstWord: boolean): string {
+  const after = lastAt - firstAt < SECOND ? '' : ` after ${duration(lastAt - firstAt)}`;
+  switch (ending?.how) {
+    case 'idle':
+      return 'ℹ️ Closed: there has been no request for a day, so the primary may still be failing';
+    case 'adopted':
+      return 'ℹ️ Closed: the new route has done the work for a day, and is now taken for the primary';
+    case 'lost':
+      return 'ℹ️ Closed: its record was lost or had to make room, so the primary may still be failing';
+    default:
+      return isFirstWord
+        ? `✅ Over${after}: there was trouble that could not be told at the time`
+        : `✅ Resolved${after}: the primary answers again`;
+  }
 }
 
-function endFields(snapshot: Snapshot, now: number): Field[] {
-  const { worstLevel, firstMs, lastMs } = snapshot;
-  const [from, to] = [timeLabel(firstMs, now), timeLabel(lastMs, now)];
+function endFields(incident: IncidentRecord, now: number): Field[] {
+  const { firstAt = now, lastAt = firstAt } = incident.impact;
+  const [from, to] = [timeLabel(firstAt, now), timeLabel(lastAt, now)];
   const when = from === to ? `at ${to}` : `${from.replace(' UTC', '')} to ${to}`;
-  return [...impactFields(snapshot), ['At its worst', STATES[worstLevel]], ['When', when]];
-}
-
-/** The primary, then its stand-ins. They show their addresses where nothing else tells two of them apart. */
-function routeLabels({ subject, standIns }: Snapshot): string[] {
-  const busiest = standIns.toSorted((a, b) => b.work.calls - a.work.calls);
-  const routes: Route[] = [subject.primary, ...busiest.flatMap(({ route }) => route ?? [])];
-  const labels = routes.map(routeLabel);
-  return routes.map((route) => {
-    const label = routeLabel(route);
-    return route.address && labels.indexOf(label) !== labels.lastIndexOf(label)
-      ? `${label} at ${route.address}`
-      : label;
-  });
-}
-
-function isSilent(occasion: Occasion, level: Level): boolean {
-  return !isBadNews(occasion) && (occasion !== 'reminder' || level === 'degraded');
-}
-
-function sessionsLabel(sessions: number, fallbackCalls: number): string {
-  return digits(sessions) + (fallbackCalls > 0 ? `, with ${plural(fallbackCalls, 'call')} on the fallback` : '');
-}
-
-function costLabel({ fallbackUsd, primaryUsd }: NonNullable<Incident['cost']>): string {
-  return `about ${dollars(fallbackUsd)}${primaryUsd ? `, against ${dollars(primaryUsd)} on the primary` : ''}`;
-}
-
-function dollars(usd: number): string {
-  if (usd >= 1000) return `$${digits(Math.round(usd))}`;
-  // Two digits that are not zero, however small the sum.
-  return `$${usd.toFixed(Math.min(20, Math.max(2, 1 - Math.floor(Math.log10(usd)))))}`;
+  return [...impactFields(incident), ['At its worst', stateOf(incident, incident.worstLevel)], ['When', when]];
 }
 
 function rounded(tokens: number): string {
@@ -217,8 +166,4 @@ function rounded(tokens: number): string {
 
 function callTime(ms: number): string {
   return ms < 950 ? `${Math.max(1, Math.round(ms))} ms` : `${(ms / 1000).toFixed(1)} s`;
-}
-
-function capital(text: string): string {
-  return text.charAt(0).toUpperCase() + text.slice(1);
 }

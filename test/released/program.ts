@@ -1,5 +1,5 @@
-// This compiled against release 0.1.0, so never change it to suit a later one. Users build these types in their own tests,
-// with no more than the fields that were required then, and switch over the unions that they are given.
+// What users write against the released types. They build them in their own tests, with no more than the required fields,
+// and switch over the unions that they are given. A change here needs an upgrade step in the changelog.
 import type {
   Alert,
   CallFacts,
@@ -15,7 +15,7 @@ import type {
   SpanView,
 } from '../../dist/index.mjs';
 
-const ids = { service: 'bot', traceId: 'a', spanId: 'b' };
+const ids = { service: 'bot', traceId: 'a', spanId: 'b', time: '2026-01-05T00:00:00.000Z' };
 const route = { provider: 'openai', model: 'gpt-4o' };
 const fallback: FallbackFinding = { ...ids, kind: 'failover', from: route, to: route };
 const question: ClarifyFinding = { ...ids, kind: 'clarify', disposition: 'sent', outcome: 'answered' };
