@@ -1,8 +1,12 @@
+import { readdir } from 'node:fs/promises';
+import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { addressLabel, isLoopback } from '../collector/address.ts';
 import { type Server, startServer } from '../collector/server.ts';
 import { resolveServeSettings, type ServeSettings, serveFlags } from '../collector/settings.ts';
+import { warnOfStranded } from '../collector/spool/spool.ts';
 import type { Config } from '../config/resolve.ts';
+import { type Program, stateHome } from '../config/state-folder.ts';
 import { createStage } from '../engine/stage.ts';
 import { keepHeapSmall } from './heap.ts';
 import { configFromFlags, settingFlags, settingsUsage, UsageError } from './settings.ts';
@@ -21,8 +25,8 @@ Server (each flag beats its variable, such as FALLBACK_ALERT_GRPC_LISTEN):
   --forward-ca-file FILE    the certificates to trust there
   --forward-cert-file FILE  a client certificate to show there
   --forward-key-file FILE   and its key
-  --state-dir FOLDER        keep state over a restart, and spool requests there while the upstream is down
-  --spool-max-mib N         the spool's limit, or 0 for no spool; default 1024
+  --state-dir FOLDER        where to keep state and spooled requests, or "off"; default: in your user's state folder
+  --spool-max-mib N         the spool's limit, or 0 to spool nothing new; default 1024
 
 Secrets (variables only; add _FILE to the name to read one from a file):
   FALLBACK_ALERT_BEARER_TOKEN     the token that clients must send
@@ -42,18 +46,39 @@ export async function run(args: string[]): Promise<number> {
   if (positionals.length > 0) throw new UsageError('serve takes only flags. Name the upstream with --forward.');
   const { settings, problems } = resolveServeSettings(values);
   if (problems.length > 0) throw new UsageError(problems.join(' '));
-  const config = await configFromFlags(values, { stateDir: values['state-dir'] });
+  const config = await configFromFlags(values, { stateDir: values['state-dir'] }, process.env, programOf(settings));
+  const { stateDir, log } = config;
 
   keepHeapSmall(200);
-  const server = await startServer(settings, (onMarker) => createStage(config, onMarker), config.log);
+  const server = await startServer({ ...settings, stateDir }, (onMarker) => createStage(config, onMarker), log);
   const stopped = stopSignal();
   console.log(`[fallback-alert] ${summary(server, settings, config)}`);
   if (!settings.token && [server.http, server.grpc].some((address) => address && !isLoopback(address.host))) {
-    config.log.warn('Anyone who can reach this server can raise alerts. FALLBACK_ALERT_BEARER_TOKEN prevents that.');
+    log.warn('Anyone who can reach this server can raise alerts. FALLBACK_ALERT_BEARER_TOKEN prevents that.');
   }
+  // A change of address or of destination gives another default folder.
+  for (const other of await defaultFolders()) if (other !== stateDir) await warnOfStranded(other, log);
   await stopped;
   await server.close();
   return 0;
+}
+
+/**
+ * The address tells a stage from its neighbours, and stays the same when a wrong upstream is put right, so the spool is
+ * found again. Port 0 tells nothing.
+ */
+function programOf({ listen, forward }: ServeSettings): Program {
+  return {
+    kind: 'serve',
+    identity: [addressLabel(listen), listen.port === 0 ? forward?.urls.traces?.href : undefined],
+  };
+}
+
+async function defaultFolders(): Promise<string[]> {
+  const home = stateHome();
+  if (home === undefined) return [];
+  const names = await readdir(home).catch(() => []);
+  return names.filter((name) => name.startsWith('serve-')).map((name) => join(home, name));
 }
 
 /** Later signals are ignored: a terminal and a wrapper such as npx each send one, and the drain has its own limit. */

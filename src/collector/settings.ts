@@ -55,7 +55,7 @@ export interface ServeSettings {
   /** The bearer token that clients must show. */
   readonly token?: string;
   readonly forward?: ForwardSettings;
-  /** The spool is a folder in this one. */
+  /** The spool is a folder in this one. `resolveConfig` knows the default, and what `off` means. */
   readonly stateDir?: string;
   readonly spoolMaxBytes: number;
 }
@@ -76,7 +76,7 @@ export function resolveServeSettings(
     tls: source.keyPair('tls-cert-file', 'tls-key-file'),
     token: source.secret('BEARER_TOKEN', undefined),
     forward: readForward(source, listen ?? HTTP_DEFAULT),
-    stateDir: source.given('state-dir'),
+    stateDir: flags['state-dir'],
     spoolMaxBytes: Math.floor(readSpoolMib(source) * 2 ** 20),
   };
   return { settings, problems: source.problems };

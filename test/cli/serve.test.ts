@@ -1,12 +1,14 @@
 import { execFileSync } from 'node:child_process';
-import { realpathSync } from 'node:fs';
+import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { ANTHROPIC, attributesOf, encode, failoverTurn, OPENAI, request, turn } from '../support/otlp.mjs';
-import { startServe } from '../support/process.mjs';
+import { freeAddresses, startProcess, startServe } from '../support/process.mjs';
 import { makeStateDir } from '../support/server.ts';
 import { startTelegram } from '../support/telegram.ts';
 import { startUpstream } from '../support/upstream.ts';
+
+const NO_CHAT = { FALLBACK_ALERT_TELEGRAM_BOT_TOKEN: '', FALLBACK_ALERT_TELEGRAM_CHAT_ID: '' };
 
 async function setUp(args = [], envOf = (_url) => ({})) {
   const [upstream, telegram] = await Promise.all([startUpstream(), startTelegram({ rateLimits: false })]);
@@ -61,7 +63,7 @@ describe('fallback-alert serve', () => {
   });
 
   it('delivers every span that it acknowledged, while the upstream stops and starts under load', async () => {
-    const { upstream, post } = await setUp();
+    const { upstream, post } = await setUp(['--state-dir', 'off']);
     const acknowledged = [];
     let refused = 0;
     let running = true;
@@ -93,6 +95,12 @@ describe('fallback-alert serve', () => {
     expect(acknowledged.filter((id) => arrived.get(id) === 'failover')).toHaveLength(acknowledged.length / 3);
   });
 
+  it('shows no more of a URL than its origin', async () => {
+    const { serve } = await setUp(['--forward-traces', 'http://127.0.0.1:1/hush?key=hush']);
+    expect(serve.output()).toMatch(/Forwarding to http:\/\/127.0.0.1:1 and http:\S+ with a spool/);
+    await expect(startServe(['http://me:hush@127.0.0.1'])).rejects.toThrow(/ended with 2:\n(?!.*hush).*--forward/);
+  });
+
   it('exits with 2 on a bad setting', async () => {
     await expect(startServe(['--forward', 'jaeger'])).rejects.toThrow(/ended with 2:\n.*--forward/);
   });
@@ -100,6 +108,55 @@ describe('fallback-alert serve', () => {
   it('exits with 1 when a port is taken, and names the flag that moves it', async () => {
     const { serve } = await setUp();
     await expect(startServe(['--grpc-listen', serve.grpc])).rejects.toThrow(/ended with 1:[\s\S]*taken.*--grpc-listen/);
+  });
+});
+
+describe('the spool of serve, with no folder named', () => {
+  /** Leaves a failover's three spans in the spool of a stage whose upstream is down. */
+  async function leaveSpool() {
+    const [address] = await freeAddresses(1);
+    const env = { XDG_STATE_HOME: makeStateDir() };
+    const first = await setUp(['--listen', address], () => ({ ...env, ...NO_CHAT }));
+    await first.upstream.stop();
+    expect(await first.post(failoverTurn())).toBe(200);
+    await first.serve.stop('SIGKILL');
+    return { address, env: { ...env, ...NO_CHAT }, path: /a spool in (\S+)\. /.exec(first.serve.output())[1] };
+  }
+
+  it('is found again at the same address, also with another upstream', async () => {
+    const { address, env, path } = await leaveSpool();
+    expect(path.startsWith(env.XDG_STATE_HOME)).toBe(true);
+    const { upstream } = await setUp(['--listen', address], () => env);
+    await vi.waitFor(() => expect(upstream.spans()).toHaveLength(3), 10_000);
+  });
+
+  it('is left alone by a stage at another address, which says where it is', async () => {
+    const { env, path } = await leaveSpool();
+    const { serve, upstream } = await setUp([], () => env);
+    await serve.stop();
+    expect(serve.output()).toContain(`Requests wait in ${path}: 1.`);
+    expect(upstream.requests).toEqual([]);
+  });
+
+  it.skipIf(process.platform === 'win32')('drains after a restart on a disk that takes no more bytes', async () => {
+    const { address, env, path } = await leaveSpool();
+    const upstream = await startUpstream();
+    const command = [process.execPath, 'dist/cli.mjs', 'serve', '--listen', address, '--forward', upstream.url];
+    const serve = await startProcess('sh', ['-c', 'ulimit -f 0; exec "$0" "$@"', ...command], {
+      ready: /Listening/,
+      env,
+    });
+    onTestFinished(() => Promise.all([serve.stop('SIGKILL'), upstream.stop()]));
+    await vi.waitFor(() => expect([upstream.spans().length, readdirSync(path)]).toEqual([3, []]), 10_000);
+  });
+
+  it('is not kept with --state-dir off, and nor is anything else', async () => {
+    const env = { XDG_STATE_HOME: makeStateDir() };
+    const { upstream, post, serve } = await setUp(['--state-dir', 'off'], () => env);
+    await upstream.stop();
+    expect(await post(failoverTurn())).toBe(503);
+    await serve.stop();
+    expect([readdirSync(env.XDG_STATE_HOME), existsSync('off')]).toEqual([[], false]);
   });
 });
 

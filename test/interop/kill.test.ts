@@ -8,9 +8,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { ANTHROPIC, encode, request, span, turn } from '../support/otlp.mjs';
+import { ANTHROPIC, encode, OPENAI, request, span, turn } from '../support/otlp.mjs';
 import { startServe } from '../support/process.mjs';
 import { makeStateDir } from '../support/server.ts';
+import { startTelegram } from '../support/telegram.ts';
 import { startUpstream } from '../support/upstream.ts';
 
 const SEED = Number(process.env.SEED ?? 1);
@@ -176,3 +177,43 @@ test(`seed ${SEED}: every acknowledged span arrives, in order, and every inciden
     `${arrived.length} spans arrived. ${killsWithBacklog} of ${KILLS} kills found a backlog. Lives: ${world.life + 1}.`,
   );
 }, 300_000);
+
+test('with only the Telegram variables set, a kill in mid-incident loses no alert, and the all-clear follows', async () => {
+  const telegram = await startTelegram({ rateLimits: false });
+  // The state home stands for the user's own, and the folder in it is the default one.
+  const env = { ...telegram.env, XDG_STATE_HOME: makeStateDir() };
+  let stage;
+  let aheadMs = 0;
+  onTestFinished(() => Promise.all([stage?.stop('SIGKILL'), telegram.close()]));
+  async function restart(laterMs) {
+    await stage?.stop('SIGKILL');
+    aheadMs += laterMs;
+    stage = await startServe([], { env, nodeArgs: clockAhead(aheadMs) });
+  }
+  async function play(...calls) {
+    const body = request(turn('s1', calls).map((one) => shifted(one, aheadMs)));
+    expect((await fetch(`${stage.url}/v1/traces`, { method: 'POST', ...PRINTERS.protobuf(body) })).status).toBe(200);
+    await sleep(150);
+  }
+
+  await restart(0);
+  await play([OPENAI]);
+  telegram.failAll({ status: 502 });
+  await play([OPENAI, 429], [ANTHROPIC]);
+  await vi.waitUntil(() => telegram.requests.some(({ method }) => method === 'sendMessage'), PATIENCE);
+  await stage.stop('SIGKILL');
+  await telegram.heal();
+  expect(telegram.messages).toEqual([]);
+
+  await restart(DOWN_MS);
+  const [alert] = await telegram.waitFor(1, PATIENCE.timeout);
+  expect(alert.text).toContain('anthropic/claude-sonnet-4-5');
+  expect(alert.silent).toBe(false);
+  // A message whose answer the stage has not yet heard and saved would come twice.
+  await sleep(2_000);
+
+  await restart(DOWN_MS);
+  await play([OPENAI]);
+  await vi.waitUntil(() => telegram.messages.some(({ text }) => text.startsWith('✅')), PATIENCE);
+  expect(telegram.messages.map(({ text }) => text.startsWith('✅'))).toEqual([false, true]);
+}, 180_000);

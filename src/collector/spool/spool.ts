@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { messageOf } from '../../common/text.ts';
 import { within } from '../../common/within.ts';
 import type { Log } from '../../model/log.ts';
-import { FolderLock } from '../../store/folder-lock.ts';
+import { type FolderLock, holderOf, waitForLock } from '../../store/folder-lock.ts';
 import { type Export, emptyResponse, type Forwarder, Refusal, type Telemetry, UpstreamRefusal } from '../exchange.ts';
 import { Backlog, isFinal } from './backlog.ts';
 import { countRequests, SpoolFolder } from './folder.ts';
@@ -10,7 +10,10 @@ import { countRequests, SpoolFolder } from './folder.ts';
 /** An exporter sends nothing new while it waits, and its queue fills in seconds, so it is not kept waiting for longer. */
 const PATIENCE_MS = 1_000;
 const RETRY_AFTER_SECONDS = '5';
+/** How long a start waits for the spool. It goes on opening after that, while requests go straight to the upstream. */
+const OPENING_MS = 5_000;
 const FOLDER_NAME = 'spool';
+const LOCK_NAME = 'spool.lock';
 const WITHOUT_SPOOL = 'While the upstream is down, requests will be refused.';
 
 /**
@@ -25,20 +28,26 @@ export class Spool implements Forwarder {
   readonly #backlogs: Readonly<Record<Telemetry, Backlog>>;
   /** Set once the folder has been read. */
   #lock: FolderLock | undefined;
+  readonly #closing = new AbortController();
+  readonly #opening: Promise<void>;
 
   /** Starts to send what an earlier process left, also when `maxBytes` is 0. */
   static async open(stateDir: string, maxBytes: number, upstream: Forwarder, log: Log): Promise<Spool> {
-    const spool = new Spool(new SpoolFolder(join(stateDir, FOLDER_NAME), maxBytes, log), upstream, log);
-    await spool.#take(stateDir);
+    const taken = isTaken(stateDir);
+    const spool = new Spool(stateDir, maxBytes, upstream, log);
+    if (!taken) await within(OPENING_MS, spool.#opening);
+    else log.warn(`The spool in ${stateDir} is in use by another process, and is taken over when that ends.`);
     return spool;
   }
 
-  private constructor(folder: SpoolFolder, upstream: Forwarder, log: Log) {
+  private constructor(stateDir: string, maxBytes: number, upstream: Forwarder, log: Log) {
+    const folder = new SpoolFolder(join(stateDir, FOLDER_NAME), maxBytes, log);
     this.folder = folder;
     this.#upstream = upstream;
     this.#log = log;
     const backlog = (): Backlog => new Backlog({ folder, upstream, log });
     this.#backlogs = { traces: backlog(), metrics: backlog(), logs: backlog() };
+    this.#opening = this.#open(join(stateDir, LOCK_NAME));
   }
 
   /** Whether a new request can be kept. */
@@ -47,6 +56,9 @@ export class Spool implements Forwarder {
   }
 
   async send(request: Export): Promise<Buffer> {
+    if (this.#lock?.held === false) {
+      this.#log.warnOnce('spool lock', `The spool's lock was taken away. ${WITHOUT_SPOOL} A restart mends that.`);
+    }
     if (!this.usable) return this.#upstream.send(request);
     const backlog = this.#backlogs[request.telemetry];
     // Under steady load it would otherwise never be empty, and every request would go by way of the disk for good.
@@ -76,22 +88,24 @@ export class Spool implements Forwarder {
   /** Starts no more sends, and resolves when the last one has ended. What is left stays on disk. */
   async close(): Promise<void> {
     for (const backlog of Object.values(this.#backlogs)) backlog.stop();
+    this.#closing.abort();
+    await this.#opening;
     await this.paused();
     this.#lock?.release();
     const { size, path } = this.folder;
     if (size > 0) this.#log.warn(`Requests left in ${path}, to be forwarded after the next start: ${size}.`);
   }
 
-  async #take(stateDir: string): Promise<void> {
+  async #open(lockPath: string): Promise<void> {
+    const { signal } = this.#closing;
     let lock: FolderLock | undefined;
     try {
-      lock = FolderLock.take(join(stateDir, 'spool.lock'));
-      if (!lock) throw new Error('it is in use by another process');
+      lock = await waitForLock(lockPath, signal);
       for (const file of await this.folder.open()) this.#backlogs[file.telemetry].add(file);
       this.#lock = lock;
     } catch (error) {
       lock?.release();
-      this.#log.warn(`The spool cannot be used: ${messageOf(error)}. ${WITHOUT_SPOOL}`);
+      if (!signal.aborted) this.#log.warn(`The spool cannot be used: ${messageOf(error)}. ${WITHOUT_SPOOL}`);
     }
   }
 
@@ -120,9 +134,20 @@ export class Spool implements Forwarder {
   }
 }
 
-/** For a stage with nowhere to forward to, which leaves an earlier process's requests where they are. */
+/** Tells of requests in a state folder whose spool neither this process nor another is going to send. */
 export async function warnOfStranded(stateDir: string, log: Log): Promise<void> {
   const path = join(stateDir, FOLDER_NAME);
   const count = await countRequests(path);
-  if (count > 0) log.warn(`Requests wait in ${path}: ${count}. Set --forward to send them, or delete that folder.`);
+  if (count === 0 || isTaken(stateDir)) return;
+  const advice = `To send them, run serve with --forward and --state-dir ${stateDir}. Or delete them.`;
+  log.warn(`Requests wait in ${path}: ${count}. ${advice}`);
+}
+
+function isTaken(stateDir: string): boolean {
+  try {
+    return holderOf(join(stateDir, LOCK_NAME)).status === 'running';
+  } catch {
+    // Whoever goes on to use the folder finds what is wrong with it.
+    return false;
+  }
 }

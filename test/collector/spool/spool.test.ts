@@ -158,11 +158,18 @@ describe('while the upstream is down', () => {
     expect(names(upstream)).toEqual(['c']);
   });
 
-  it('refuses as it does without a folder, if another server has the folder', async () => {
-    const { stateDir } = await start();
-    const { post, warnings } = await startInOutage({ stateDir });
-    expect((await post(named('a'))).status).toBe(503);
+  it('refuses while another server has the folder, and takes its spool over when that ends', async () => {
+    const first = await startInOutage();
+    await first.post(named('left'));
+    const { post, warnings, upstream, emptied } = await startInOutage({ stateDir: first.stateDir });
+    expect((await post(named('refused'))).status).toBe(503);
     expect(warnings[0]).toContain('in use');
+
+    await first.close();
+    await vi.waitUntil(async () => (await post(named('kept'))).status === 200, PATIENCE);
+    await upstream.restart();
+    await emptied();
+    expect(names(upstream)).toEqual(['left', 'kept']);
   });
 });
 
@@ -228,7 +235,7 @@ describe('what an earlier process left', () => {
 
   it('is kept, with a warning, by a stage that forwards nowhere', async () => {
     const { warnings, files } = await start({ stateDir: await leave(2), flags: { forward: undefined } });
-    expect([warnings, files().length]).toEqual([[expect.stringMatching(/spool: 2\. Set --forward/)], 2]);
+    expect([warnings, files().length]).toEqual([[expect.stringMatching(/spool: 2\. To send them/)], 2]);
   });
 });
 
