@@ -24,3 +24,4 @@ export type { Logger } from './model/log.ts';
 export type { SpanView } from './model/span.ts';
 export { FallbackAlertProcessor } from './sdk/processor.ts';
 export { recordUnsampled } from './sdk/sampler.ts';
+export { shutdownOnExit } from './sdk/shutdown-on-exit.ts';

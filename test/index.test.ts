@@ -4,7 +4,14 @@ import { createRequire } from 'node:module';
 import { expect, test } from 'vitest';
 
 // Programs depend on each of these. Add to the lists on purpose, and never take from them.
-const VALUES = ['FallbackAlertProcessor', 'deliverClarify', 'formatQuestion', 'parseReply', 'recordUnsampled'];
+const VALUES = [
+  'FallbackAlertProcessor',
+  'deliverClarify',
+  'formatQuestion',
+  'parseReply',
+  'recordUnsampled',
+  'shutdownOnExit',
+];
 const TYPES = `Alert CallFacts Channel ClarifyDisposition ClarifyFinding ClarifyOutcome ClarifyQuestion ClarifyReply
   ClarifyResult ClarifySender DeliverClarifyOptions Dialect FailureReason FallbackAlertOptions FallbackFinding Finding
   FindingKind Incident Logger RateLimit Route SendContext SendResult SendStatus SpanFacts SpanView

@@ -1,15 +1,14 @@
 import { FINDING_KINDS } from '../common/names.ts';
-import { printable } from '../common/text.ts';
 import type { FindingKind } from '../model/finding.ts';
 import type { Log } from '../model/log.ts';
 import type { AlertSettings, ChannelSettings, LaneSettings, ReadSettings, StateSettings } from '../model/settings.ts';
 import { createLog } from './log.ts';
 import type { FallbackAlertOptions } from './options.ts';
 import { readExpectedRoutes, readPrimaries } from './routes.ts';
-import { type Environment, SettingSource } from './source.ts';
+import { type Environment, quoted, SettingSource } from './source.ts';
 import { type Program, readStateFolder } from './state-folder.ts';
 import { readTelegram } from './telegram.ts';
-import { readUrls, WEB } from './urls.ts';
+import { readJaegerUrl, readRedisUrl, readUrls } from './urls.ts';
 import { unknownVariables } from './variables.ts';
 
 const THROTTLE_SECONDS = { usual: 300, least: 1, most: 30 * 86_400 };
@@ -50,19 +49,19 @@ export function resolveConfig(
   program: Program = { kind: 'app' },
 ): Config {
   const source = new SettingSource(env);
-  const redisUrl = source.url('REDIS_URL', source.secret('REDIS_URL', options.redisUrl), ['redis', 'rediss']);
+  const redisUrl = readRedisUrl(source, options.redisUrl);
   const prefix = source.text('REDIS_PREFIX', options.redisPrefix) ?? REDIS_PREFIX;
   const destinations = {
     telegram: readTelegram(source, options.telegram ?? undefined),
-    webhookUrls: readUrls(source, 'WEBHOOK_URL', options.webhookUrl),
-    alertmanagerUrls: readUrls(source, 'ALERTMANAGER_URL', options.alertmanagerUrl),
+    webhookUrls: readUrls(source, 'WEBHOOK_URL', options.webhookUrl, 'url'),
+    alertmanagerUrls: readUrls(source, 'ALERTMANAGER_URL', options.alertmanagerUrl, 'serverUrl'),
   };
   return {
     ...destinations,
     channels: readPlugins(source, 'channels', options.channels, 'send'),
     throttleMs: source.number('THROTTLE_SECONDS', options.throttleSeconds, THROTTLE_SECONDS) * 1000,
     alertOn: readKinds(source, options.alertOn),
-    jaegerUrl: source.url('JAEGER_URL', source.text('JAEGER_URL', options.jaegerUrl), WEB)?.replace(/\/+$/, ''),
+    jaegerUrl: readJaegerUrl(source, options.jaegerUrl),
 
     primaries: readPrimaries(source, options.primary),
     expectedRoutes: readExpectedRoutes(source, options.expectedRoutes),
@@ -82,7 +81,7 @@ export function resolveConfig(
     meterProvider: options.meterProvider,
     log: createLog(options.logger, source.flag('DEBUG', options.debug)),
     problems: source.problems,
-    warnings: unknownVariables(env),
+    warnings: [...source.warnings, ...unknownVariables(env)],
   };
 }
 
@@ -92,7 +91,7 @@ function readKinds(source: SettingSource, option: readonly FindingKind[] | undef
   const kinds = FINDING_KINDS.filter((kind) => names.includes(kind) || names.includes('all'));
   const unknown = names.filter((name) => name !== 'all' && !kinds.some((kind) => kind === name));
   if (unknown.length > 0) {
-    source.reject('ON', `holds "${printable(unknown.join(), 80)}". The kinds are ${FINDING_KINDS.join(', ')}.`);
+    source.reject('ON', `holds ${quoted(unknown.join())}. The kinds are ${FINDING_KINDS.join(', ')}.`);
   }
   // A typo must not turn every alert off.
   return new Set(kinds.length > 0 ? kinds : FINDING_KINDS);

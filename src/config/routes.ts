@@ -1,13 +1,13 @@
-import { isRecord, printable } from '../common/text.ts';
+import { isRecord } from '../common/text.ts';
 import type { NamedRoute } from '../model/dialect.ts';
 import type { NamedPrimary } from '../model/settings.ts';
-import type { SettingSource } from './source.ts';
+import { looksSecret, quoted, type SettingSource } from './source.ts';
 
 export function readExpectedRoutes(source: SettingSource, option: unknown): NamedRoute[] {
   return source.list('EXPECTED_ROUTES', option).flatMap((text) => {
     const route = parseRoute(text);
     if (route) return [route];
-    source.reject('EXPECTED_ROUTES', `holds "${printable(text, 80)}". Write provider/model, provider/* or model.`);
+    source.reject('EXPECTED_ROUTES', `holds ${quoted(text)}. Write provider/model, provider/* or model.`);
     return [];
   });
 }
@@ -21,8 +21,8 @@ export function readPrimaries(source: SettingSource, option: unknown): NamedPrim
     .flatMap((text): NamedPrimary[] => {
       const [owner, routeText] = splitOnce(text, '=');
       const { provider, model } = parseRoute(routeText) ?? {};
-      if (model === undefined) {
-        source.reject('PRIMARY', `holds "${printable(text, 80)}". Write provider/model, or service=provider/model.`);
+      if (model === undefined || looksSecret(text)) {
+        source.reject('PRIMARY', `holds ${quoted(text)}. Write provider/model, or service=provider/model.`);
         return [];
       }
       // Service names may hold slashes, as npm scopes do.
@@ -35,7 +35,7 @@ export function readPrimaries(source: SettingSource, option: unknown): NamedPrim
 
 function parseRoute(text: string): NamedRoute | undefined {
   const [provider, model] = splitOnce(text, '/');
-  if (model === '' || /.\*|\*./.test(model) || text.includes('=')) return undefined;
+  if (model === '' || /.\*|\*./.test(model) || text.includes('=') || looksSecret(text)) return undefined;
   return { provider: anyIfBlank(provider), model: anyIfBlank(model) };
 }
 

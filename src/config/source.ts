@@ -6,6 +6,7 @@ export type Environment = Readonly<Record<string, string | undefined>>;
 /** Reads each setting from its option or else its variable, and gathers what is wrong with them. */
 export class SettingSource {
   readonly problems: string[] = [];
+  readonly warnings: string[] = [];
   readonly #env: Environment;
 
   constructor(env: Environment) {
@@ -37,7 +38,7 @@ export class SettingSource {
     if (text === undefined) return range.usual;
     const value = Number(text);
     if (Number.isFinite(value)) return Math.min(Math.max(value, range.least), range.most);
-    this.reject(name, `is "${printable(text, 40)}", which is not a number. Using ${range.usual}.`);
+    this.reject(name, `is ${quoted(text)}, which is not a number. Using ${range.usual}.`);
     return range.usual;
   }
 
@@ -49,6 +50,13 @@ export class SettingSource {
       name,
       `${which}is not a URL that starts with ${schemes.map((one) => `${one}://`).join(' or ')}.`,
     );
+  }
+
+  /** The URL of a server whose name is logged or shown, so that no part of a password may pass for its host or path. */
+  serverUrl(name: string, text: string | undefined, schemes: readonly string[], which = ''): string | undefined {
+    const url = this.url(name, text, schemes, which);
+    if (url === undefined || !/\/\/[^/?#]*[/?#].*@/.test(url)) return url;
+    return this.reject(name, `${which}has an @ after its host. In a password, write / as %2F, ? as %3F and # as %23.`);
   }
 
   /** A value that may also come from the file that `<name>_FILE` names. Either option beats both variables. */
@@ -71,6 +79,15 @@ export class SettingSource {
       );
     }
   }
+}
+
+/** A bad value for a message. A URL, a token, or the next line of an environment file that ran into it, is left out. */
+export function quoted(text: string): string {
+  return looksSecret(text) ? 'what may be a secret' : `"${printable(text, 80)}"`;
+}
+
+export function looksSecret(text: string): boolean {
+  return /:\/\/|\d{5}:[\w-]{8}|FALLBACK_ALERT_/i.test(text);
 }
 
 /** PowerShell's `>` writes UTF-16. */

@@ -12,7 +12,7 @@ export function readTelegram(source: SettingSource, options: TelegramOptions = {
   const chats = [...new Set(source.list('TELEGRAM_CHAT_ID', options.chatId))].flatMap((text) => readChat(source, text));
   const apiText = source.text('TELEGRAM_API_URL', options.apiUrl) ?? TELEGRAM_API;
   // A bad URL turns Telegram off. Falling back to the public server would send it a token meant for another.
-  const apiUrl = source.url('TELEGRAM_API_URL', apiText, WEB)?.replace(/\/+$/, '');
+  const apiUrl = source.serverUrl('TELEGRAM_API_URL', apiText, WEB)?.replace(/\/+$/, '');
 
   if (botToken && !/^[\w:.~-]+$/.test(botToken)) {
     return source.reject('TELEGRAM_BOT_TOKEN', 'holds characters that no token has. Check for quotes and spaces.');

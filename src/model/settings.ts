@@ -30,7 +30,7 @@ export interface ChannelSettings {
 export interface AlertSettings {
   readonly throttleMs: number;
   readonly alertOn: ReadonlySet<FindingKind>;
-  /** A valid http(s) URL with no trailing slash. */
+  /** A valid http(s) URL with no trailing slash and no secret. */
   readonly jaegerUrl?: string;
   readonly maxSessions: number;
 }

@@ -1,4 +1,5 @@
 import { isIP } from 'node:net';
+import { messageOf } from '../common/text.ts';
 
 /** As much of a node-redis client as the store uses. */
 export interface Client {
@@ -9,16 +10,18 @@ export interface Client {
   destroy(): void;
 }
 
-/** Loads the optional `redis` package. Gives a way to make clients, or the reason that the package did not load. */
-export async function loadRedis(): Promise<{ createClient(url: string): Client } | { readonly error: unknown }> {
+/** Loads the optional `redis` package. Gives a way to make clients, or what is wrong with the package. */
+export async function loadRedis(): Promise<{ createClient(url: string): Client } | { readonly problem: string }> {
   try {
     // Bundlers take an import directly inside `try` as optional: they bundle it if it is installed, and go on if not.
     const redis = await import(/* turbopackOptional: true */ 'redis');
+    // Its version cannot be read in a bundle. This export came with 5, as did the client's `destroy`.
+    if (!('createSentinel' in (redis as object))) return { problem: 'The one that is installed is older.' };
     return {
       createClient: (url) => redis.createClient({ url, socket: socketOptions(url), maintNotifications: 'disabled' }),
     };
   } catch (error) {
-    return { error };
+    return { problem: messageOf(error) };
   }
 }
 

@@ -1,4 +1,5 @@
 import { unescape as decode } from 'node:querystring';
+import { backoffMs } from '../common/backoff.ts';
 import { detached } from '../common/detached.ts';
 import { messageOf } from '../common/text.ts';
 import { untraced } from '../common/untraced.ts';
@@ -13,6 +14,14 @@ const LONGEST_RECONNECT_MS = 10_000;
 /** Counted in ticks, not by the clock, so that a blocked event loop is not blamed on the server. */
 const TICK_MS = 250;
 const SLOW_TICKS = 8;
+/** Replies whose own words do not say what to change. A Sentinel knows no command that touches data. */
+const EXPLAINED = [
+  [/^MOVED/, 'it answers MOVED: a cluster must serve all its keys behind this one address'],
+  [
+    /unknown command .(eval|select)/i,
+    "it is a Sentinel, which is not supported, or lacks EVAL: give the primary's address",
+  ],
+] as const;
 
 /** A connection that gives up quickly, and comes back by itself. It never keeps the process alive. */
 export class RedisLink {
@@ -30,7 +39,7 @@ export class RedisLink {
   #silentTicks = 0;
   #watchdog: NodeJS.Timeout | undefined;
   #reconnect: NodeJS.Timeout | undefined;
-  #reconnectMs = FIRST_RECONNECT_MS;
+  #failures = 0;
 
   constructor({ url, prefix }: RedisSettings, log: Log, onRejoin?: () => void) {
     this.#url = url;
@@ -59,8 +68,8 @@ export class RedisLink {
       this.#log.warnOnce('redis', `${where}. Each replica alerts from its own state, and will rejoin by itself.`);
     }
     this.#disconnect('offline');
-    this.#reconnect = detached(() => setTimeout(() => void this.#connect(), this.#reconnectMs).unref());
-    this.#reconnectMs = Math.min(2 * this.#reconnectMs, LONGEST_RECONNECT_MS);
+    const waitMs = backoffMs(++this.#failures, FIRST_RECONNECT_MS, LONGEST_RECONNECT_MS);
+    this.#reconnect = detached(() => setTimeout(() => void this.#connect(), waitMs).unref());
   }
 
   close(): void {
@@ -69,9 +78,9 @@ export class RedisLink {
 
   async #connect(): Promise<void> {
     const redis = await loadRedis();
-    if ('error' in redis) {
-      const need = 'FALLBACK_ALERT_REDIS_URL needs the "redis" package: run "npm install redis"';
-      this.#log.warn(`${need}. Until then this replica keeps its own state. (${messageOf(redis.error)})`);
+    if ('problem' in redis) {
+      const need = 'FALLBACK_ALERT_REDIS_URL needs version 5 or 6 of the "redis" package: run "npm install redis@6"';
+      this.#log.warn(`${need}. Until then this replica keeps its own state. (${redis.problem})`);
       this.close();
       return;
     }
@@ -89,7 +98,7 @@ export class RedisLink {
       if (ready === undefined || client !== this.#client) return;
       const wasAway = this.#phase === 'offline';
       this.#phase = 'online';
-      this.#reconnectMs = FIRST_RECONNECT_MS;
+      this.#failures = 0;
       this.#log.debug?.('Redis is connected.');
       if (wasAway) this.#onRejoin?.();
     } catch (error) {
@@ -129,7 +138,7 @@ export class RedisLink {
   #failOn(client: Client, error: unknown): void {
     if (client !== this.#client) return;
     const why = messageOf(error) || 'cannot connect';
-    this.fail(why.startsWith('MOVED') ? `${why}: a cluster must serve all its keys behind this one address` : why);
+    this.fail(EXPLAINED.find(([reply]) => reply.test(why))?.[1] ?? why);
   }
 
   #disconnect(phase: 'offline' | 'closed'): void {

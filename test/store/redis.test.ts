@@ -27,3 +27,12 @@ test('the log says when a replica drops changes that never reached Redis', async
   expect(warnings.slice(1)).toEqual([expect.stringContaining('Over 2 list records')]);
   await state.close();
 });
+
+test('a redis package from before version 5 is named as the cause, and is not used', async () => {
+  const createClient = vi.fn();
+  vi.resetModules();
+  vi.doMock('redis', () => ({ createClient }));
+  const { redisProblem } = await import('../../src/store/redis.ts');
+  expect(await redisProblem({ url: 'redis://127.0.0.1:1', prefix: 'test' })).toMatch(/version 5 or 6.*is older/);
+  expect(createClient).not.toHaveBeenCalled();
+});
