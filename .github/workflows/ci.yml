@@ -40,7 +40,7 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
-      - run: sudo apt-get update && sudo apt-get install -y redis-server prometheus prometheus-alertmanager
+      - run: sudo apt-get update && sudo apt-get install -y busybox redis-server prometheus prometheus-alertmanager
       - name: Allow the user namespace that keeps Hermes on loopback
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
