@@ -1,8 +1,7 @@
 import { FINDING_KINDS } from '../common/names.ts';
 import type { FindingKind } from '../model/finding.ts';
-import type { Log } from '../model/log.ts';
 import type { AlertSettings, ChannelSettings, LaneSettings, ReadSettings, StateSettings } from '../model/settings.ts';
-import { createLog } from './log.ts';
+import { createLog, type FollowedLog } from './log.ts';
 import type { FallbackAlertOptions } from './options.ts';
 import { readExpectedRoutes, readPrimaries } from './routes.ts';
 import { type Environment, quoted, SettingSource } from './source.ts';
@@ -25,7 +24,7 @@ export interface Config
     StateSettings,
     Pick<FallbackAlertOptions, 'onFinding' | 'tracerProvider' | 'meterProvider'> {
   readonly flushTimeoutMs: number;
-  readonly log: Log;
+  readonly log: FollowedLog;
   /** What is wrong with the settings, a sentence or two each. They hold no secret. */
   readonly problems: readonly string[];
   /** What looks like a mistake, but is no reason for a command to fail. */
