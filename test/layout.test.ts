@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 
 const BASE = ['model', 'common'];
 const DETECTION = ['dialects', 'routes', 'assemble', 'lanes', 'clarify'];
-const PARTS = [...BASE, ...DETECTION, 'config', 'incidents', 'notify', 'channels', 'store', 'otlp'];
+const PARTS = [...BASE, ...DETECTION, 'config', 'incidents', 'notify', 'status', 'channels', 'store', 'otlp'];
 
 /** The table in CONTRIBUTING.md. Biome forbids cycles within a folder. */
 const MAY_IMPORT = {
@@ -17,6 +17,7 @@ const MAY_IMPORT = {
   clarify: [...BASE, 'dialects'],
   incidents: BASE,
   notify: [...BASE, 'incidents'],
+  status: [...BASE, 'incidents', 'notify'],
   channels: BASE,
   store: BASE,
   otlp: BASE,

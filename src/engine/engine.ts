@@ -10,6 +10,7 @@ import { within } from '../common/within.ts';
 import type { Config } from '../config/resolve.ts';
 import { BlindSpots } from '../dialects/blind-spots.ts';
 import { SpanReader } from '../dialects/reader.ts';
+import { loadPrices } from '../incidents/prices.ts';
 import { Lanes } from '../lanes/lanes.ts';
 import { Requests } from '../lanes/requests.ts';
 import type { Finding } from '../model/finding.ts';
@@ -19,9 +20,12 @@ import type { CountAlert } from '../model/settings.ts';
 import type { Signal, Sink } from '../model/signal.ts';
 import type { SpanRef } from '../model/span.ts';
 import type { State } from '../model/state.ts';
+import type { Status } from '../model/status.ts';
 import { Alerter } from '../notify/alerter.ts';
 import { audienceOf } from '../notify/audience.ts';
 import { incidentStateOf } from '../notify/states.ts';
+import { Journal } from '../status/journal.ts';
+import { statusOf } from '../status/status.ts';
 import { createState } from '../store/index.ts';
 import { createMemoryState } from '../store/memory.ts';
 import { atExit } from './at-exit.ts';
@@ -31,6 +35,8 @@ const TICK_MS = 250;
 /** The traces and turns that one tick deals with. When many come due together, the app's own work runs in between. */
 const PER_TICK = 50;
 const BUSY_TICK_MS = 10;
+/** A status waits this long for Redis, and then shows what this replica knows. */
+const REFRESH_MS = 2000;
 const NOWHERE =
   'A finding was made, but no alert can be sent: no destination is set. Set FALLBACK_ALERT_TELEGRAM_BOT_TOKEN and ' +
   'FALLBACK_ALERT_TELEGRAM_CHAT_ID, or another destination. `fallback-alert test` checks them.';
@@ -57,6 +63,7 @@ export class Engine {
   readonly #requests: Requests;
   readonly #alerter: Alerter;
   readonly #alertmanager: AlertmanagerFeed | undefined;
+  readonly #journal: Journal;
   readonly #tally = new Tally();
   readonly #exitWork = (): void => this.#atExit();
   #warnOfNowhere: boolean;
@@ -75,18 +82,25 @@ export class Engine {
     const channels = createChannels(config, log);
     const tally = this.#tally;
     const count: CountAlert = (result, times) => tally.alert(result, times);
+    const audience = audienceOf(channels, config.alertmanagerUrls);
     const alerter = new Alerter({
       settings: config,
-      audience: audienceOf(channels, config.alertmanagerUrls),
+      audience,
       state,
       log,
       count,
       changed: () => this.#alertmanager?.lookSoon(),
-      decided: (signal, told, why) => log.debug?.(decisionLine(signal, told, why)),
+      decided: (signal, told, why) => {
+        log.debug?.(decisionLine(signal, told, why));
+        this.#journal.decided(signal, told, why);
+      },
     });
     this.#alerter = alerter;
     const open = () => alerter.board.open().map((record) => incidentStateOf(record, Date.now(), config.jaegerUrl));
     this.#alertmanager = config.alertmanagerUrls.length > 0 ? new AlertmanagerFeed(config, open, count) : undefined;
+    const alertmanagers: string[] = [];
+    this.#journal = new Journal({ state, audience, alerter, alertmanagers, jaegerUrl: config.jaegerUrl });
+    if (!way.now) log.follow((warning) => this.#journal.warned(warning));
     const hasDestination = channels.length > 0 || this.#alertmanager !== undefined;
     this.#warnOfNowhere = !hasDestination && !config.onFinding && !way.onFinding;
 
@@ -113,7 +127,7 @@ export class Engine {
         if (verdict) reportClarify(sink, verdict, where);
       },
     });
-    if (hasDestination) atExit(this.#exitWork);
+    if (hasDestination || config.stateDir !== undefined) atExit(this.#exitWork);
   }
 
   get stopped(): boolean {
@@ -122,6 +136,20 @@ export class Engine {
 
   metrics(): Metric[] {
     return this.#tally.metrics(this.#lanes.tracked, this.#alerter.board.open());
+  }
+
+  status(): Status {
+    if (!this.stopped) this.#guard(() => this.#alerter.sync());
+    return statusOf([this.#journal.records()], Date.now());
+  }
+
+  /** The status, once Redis has been read again and the price list is there. */
+  async freshStatus(): Promise<Status> {
+    const { board } = this.#alerter;
+    this.#alerter.sync();
+    await within(REFRESH_MS, this.#journal.refresh());
+    if (board.incidents().some(({ impact }) => impact.standIns.length > 0)) await loadPrices();
+    return this.status();
   }
 
   /** Call after giving the assembler spans. The clock runs only while something waits on it. */
@@ -192,14 +220,17 @@ export class Engine {
   async #drain(send: (leftMs: number) => Promise<unknown>): Promise<void> {
     const { flushTimeoutMs } = this.#config;
     const deadlineMs = Date.now() + flushTimeoutMs;
+    const leftMs = (): number => Math.max(deadlineMs - Date.now(), 1);
     await within(flushTimeoutMs / 2, this.#state.settled());
-    await send(Math.max(deadlineMs - Date.now(), 1));
+    await send(leftMs());
+    if (this.#journal.save()) await within(leftMs(), this.#state.settled());
   }
 
   /** Nothing can be sent any more, so what waits is stored for the next start, or its loss is told. */
   #atExit(): void {
     if (!this.stopped) this.#guard(() => this.finish());
     if (!this.stopped) this.#guard(() => this.#alerter.sync());
+    if (!this.stopped && !this.#state.shared) this.#journal.save();
     const { unsent } = this.#alerter;
     if (this.#state.saveAtExit() || unsent === 0) return;
     this.#config.log.warn(

@@ -3,6 +3,7 @@ import { Batches } from '../assemble/batches.ts';
 import type { Config } from '../config/resolve.ts';
 import type { Metric } from '../model/metric.ts';
 import type { Annotation, ArrivedSpan, Interest, Marker, SpanRef } from '../model/span.ts';
+import type { Status } from '../model/status.ts';
 import { Engine } from './engine.ts';
 
 /** Annotations kept for requests that are retried. */
@@ -19,6 +20,8 @@ export interface Stage {
    */
   ingest(spans: readonly ArrivedSpan[]): Map<number, Annotation>;
   metrics(): Metric[];
+  /** With Redis, it first reads what the other replicas have stored. */
+  status(): Promise<Status>;
   /** Settles open turns and summaries, and sends what is due, within the flush time limit. */
   shutdown(): Promise<void>;
 }
@@ -116,6 +119,7 @@ export function createStage(config: Config, onMarker: (marker: Marker) => void):
     interest: engine.reader.interest,
     ingest,
     metrics: () => engine.metrics(),
+    status: () => engine.freshStatus(),
     shutdown: () => engine.shutdown(),
   };
 }

@@ -1,10 +1,10 @@
-// What incidents/ and notify/ store: Redis format 3 and folder format 2. A change here is a new format, with a migration.
+// What incidents/, notify/ and status/ store: Redis format 3 and folder format 2. A change here is a new format, with a migration.
 //
 // A field named `at` or `…At` is a time, in milliseconds since the epoch. `rewind` moves all those when the clock is set back.
 // In keys, AUDIENCE and CHANNEL come from notify/audience.ts, and SESSION from common/session-key.ts.
 
 import type { Alert, MessageId } from './channel.ts';
-import type { FailureReason, FallbackKind, Route } from './finding.ts';
+import type { FailureReason, FallbackKind, Finding, Route } from './finding.ts';
 import type { Incident } from './incident.ts';
 import type { Fate } from './request.ts';
 
@@ -265,3 +265,16 @@ export interface ChannelLog {
   /** Why the latest attempt failed. */
   problem?: string | undefined;
 }
+
+/** Table `journal`, by AUDIENCE: what the status shows, and no other record has. */
+export interface JournalRecord {
+  /** The latest last, in both lists. A finding's names are cut, and so is its session's id. */
+  decisions: { at: number; readonly finding: Finding; readonly told: boolean; readonly why: string }[];
+  warnings: { at: number; readonly text: string }[];
+  /** A channel has its CHANNEL, whose log has the rest. An Alertmanager has no log, so its latest post is noted here. */
+  destinations: ({ readonly name: string; readonly channel?: string } & Delivery)[];
+  /** Without its user and password. */
+  jaegerUrl?: string | undefined;
+}
+
+export type Delivery = Pick<ChannelLog, 'deliveredAt' | 'problem'>;

@@ -3,6 +3,7 @@ import type { FallbackAlertOptions } from '../config/options.ts';
 import { resolveConfig } from '../config/resolve.ts';
 import { allDialects } from '../dialects/index.ts';
 import { Engine } from '../engine/engine.ts';
+import type { Status } from '../model/status.ts';
 import { Annotator } from './annotator.ts';
 import { Hangs } from './hangs.ts';
 import { LiveSpans } from './live-spans.ts';
@@ -75,6 +76,11 @@ export class FallbackAlertProcessor {
   /** Called by the SDK. It has work to do only where `onEnding` was not called. */
   onEnd(span: SdkSpan): void {
     this.onEnding(span);
+  }
+
+  /** What it has seen and done, as plain data for an admin route. With Redis, that may be half a minute old. */
+  status(): Status {
+    return this.#engine.status();
   }
 
   /** Sends the alerts that are due, within `flushTimeoutMs`. Await it before a serverless function returns. */

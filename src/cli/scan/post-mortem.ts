@@ -7,6 +7,9 @@ import type { Request } from '../../model/request.ts';
 import type { AlertSettings } from '../../model/settings.ts';
 import type { FallbackSignal, Signal } from '../../model/signal.ts';
 import type { IncidentRecord } from '../../model/stored.ts';
+import { withoutLogin } from '../../status/journal.ts';
+import { statusPage } from '../../status/page.ts';
+import { emptyJournal, statusOf } from '../../status/status.ts';
 import { createMemoryState } from '../../store/memory.ts';
 
 /** Requests and findings are put in the order of their times within half this many, which is a window of spans. */
@@ -19,7 +22,8 @@ type Waiting = { readonly atMs: number } & ({ readonly request: Request } | { re
 
 /** Finds the incidents in saved traces, with the rules of the live ones and the spans' own times for a clock. */
 export class PostMortem {
-  readonly board: Board;
+  readonly #board: Board;
+  readonly #jaegerUrl: string | undefined;
   readonly #tracker: Tracker;
   readonly #log: Log;
   readonly #waiting: Waiting[] = [];
@@ -27,17 +31,13 @@ export class PostMortem {
   #nowMs = 0;
   #tickedMs = 0;
 
-  constructor({ maxSessions }: AlertSettings, log: Log) {
+  constructor({ maxSessions, jaegerUrl }: AlertSettings, log: Log) {
     const now = (): number => this.#nowMs;
     const changed = (ended?: IncidentRecord): void => ended && this.#keep(ended);
     this.#log = log;
     this.#tracker = new Tracker({ maxSessions, state: createMemoryState(now), log, audience: '', now, changed });
-    this.board = this.#tracker.board;
-  }
-
-  /** The time of the last call. */
-  get nowMs(): number {
-    return this.#nowMs;
+    this.#board = this.#tracker.board;
+    this.#jaegerUrl = jaegerUrl && withoutLogin(jaegerUrl);
   }
 
   request(request: Request): void {
@@ -52,9 +52,16 @@ export class PostMortem {
   async finish(): Promise<IncidentRecord[]> {
     this.#play(this.#waiting.length);
     this.#tracker.flush();
-    const incidents = [...this.#ended, ...this.board.open()];
+    const incidents = [...this.#ended, ...this.#board.open()];
     if (incidents.length > 0) await loadPrices();
     return incidents.sort((a, b) => (a.impact.firstAt ?? 0) - (b.impact.firstAt ?? 0));
+  }
+
+  /** The status page as it stood at the last call. `incidents` are those that `finish` gave. */
+  page(incidents: readonly IncidentRecord[], warnings: readonly string[]): string {
+    const journal = { ...emptyJournal(), jaegerUrl: this.#jaegerUrl };
+    const status = statusOf([{ routes: this.#board.routes(), incidents, journal, told: () => undefined }], this.#nowMs);
+    return statusPage({ ...status, warnings }, 'scan');
   }
 
   #add(waiting: Waiting): void {
@@ -76,7 +83,7 @@ export class PostMortem {
       this.#tracker.flush();
       this.#tickedMs = Math.min(Math.ceil(this.#tickedMs + stepMs), untilMs);
       this.#nowMs = Math.max(this.#nowMs, this.#tickedMs);
-      if (!this.board.tick()) this.#tickedMs = untilMs;
+      if (!this.#board.tick()) this.#tickedMs = untilMs;
     }
     this.#nowMs = Math.max(this.#nowMs, untilMs);
   }
