@@ -33,6 +33,7 @@ export class TunnelRefused extends ProxyError {}
 export function networkProblem(error: unknown): string {
   const code = (error as NodeJS.ErrnoException | undefined)?.code;
   if (code === 'ERR_SSL_WRONG_VERSION_NUMBER') return 'that port does not speak TLS, so its URL may need http://';
+  if (code === 'UND_ERR_HEADERS_TIMEOUT') return 'it did not answer in time';
   return messageOf(error) || (code ?? 'network error');
 }
 
