@@ -60,6 +60,22 @@ groups:
         annotations:
           summary: "{{ $labels.service }}: {{ $value | humanizePercentage }} of the calls to {{ $labels.model }} fail"
 
+      # A failed call may be retried or stood in for. This counts what users went without.
+      - alert: RequestsUnanswered
+        expr: |
+          sum by (service, environment, provider, model) (increase(fallback_alert_requests_total{fate=~"unanswered|late"}[5m]))
+          /
+          sum by (service, environment, provider, model) (increase(fallback_alert_requests_total[5m]))
+          >= 0.1
+          and
+          sum by (service, environment, provider, model) (increase(fallback_alert_requests_total{fate=~"unanswered|late"}[5m]))
+          >= 5
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.service }}: {{ $value | humanizePercentage }} of the requests to {{ $labels.model }} are unanswered or late"
+
   # Leave this group out if you set FALLBACK_ALERT_ALERTMANAGER_URL, which sends the same alerts with more detail.
   - name: fallback-alert-incidents
     rules:
@@ -68,7 +84,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.service }}: {{ $labels.model }} is down, and nothing answers in its place"
+          summary: "{{ $labels.service }}: {{ $labels.model }} is down, and requests get no answer"
 
       - alert: ModelIncident
         expr: max by (service, environment, provider, model) (fallback_alert_incidents{level="fallback"}) > 0
@@ -82,4 +98,4 @@ groups:
         labels:
           severity: info
         annotations:
-          summary: "{{ $labels.service }}: some of the work of {{ $labels.model }} is done by a fallback"
+          summary: "{{ $labels.service }}: {{ $labels.model }} is degraded"

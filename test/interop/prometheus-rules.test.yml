@@ -100,6 +100,28 @@ tests:
           - exp_labels: { severity: warning, service: bot, model: failing }
             exp_annotations: { summary: "bot: 40% of the calls to failing fail" }
 
+  - name: unanswered and late requests add up, and those that a fallback answered do not count
+    interval: 1m
+    input_series:
+      - series: fallback_alert_requests_total{service="bot", model="slow", fate="answered"}
+        values: 0+8x10
+      - series: fallback_alert_requests_total{service="bot", model="slow", fate="unanswered"}
+        values: 0+1x10
+      - series: fallback_alert_requests_total{service="bot", model="slow", fate="late"}
+        values: 0+1x10
+      - series: fallback_alert_requests_total{service="bot", model="covered", fate="stoodIn"}
+        values: 0+100x10
+      - series: fallback_alert_requests_total{service="bot", model="covered", fate="unanswered"}
+        values: 0+2x10
+      - series: fallback_alert_requests_total{service="bot", model="rare", fate="unanswered"}
+        values: 0x6 1x4
+    alert_rule_test:
+      - alertname: RequestsUnanswered
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { severity: warning, service: bot, model: slow }
+            exp_annotations: { summary: "bot: 20% of the requests to slow are unanswered or late" }
+
   - name: an incident is one alert for all replicas, whose severity follows its level
     interval: 1m
     input_series:
@@ -116,7 +138,7 @@ tests:
         eval_time: 1m
         exp_alerts:
           - exp_labels: { severity: info, service: bot, model: gpt-4o }
-            exp_annotations: { summary: "bot: some of the work of gpt-4o is done by a fallback" }
+            exp_annotations: { summary: "bot: gpt-4o is degraded" }
       - alertname: ModelIncident
         eval_time: 2m
         exp_alerts:
@@ -126,5 +148,5 @@ tests:
         eval_time: 3m
         exp_alerts:
           - exp_labels: { severity: critical, service: bot, model: gpt-4o }
-            exp_annotations: { summary: "bot: gpt-4o is down, and nothing answers in its place" }
+            exp_annotations: { summary: "bot: gpt-4o is down, and requests get no answer" }
       - { alertname: ModelIncident, eval_time: 4m }
