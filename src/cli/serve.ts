@@ -49,7 +49,7 @@ export async function run(args: string[]): Promise<number> {
   const config = await configFromFlags(values, { stateDir: values['state-dir'] }, process.env, programOf(settings));
   const { stateDir, log } = config;
 
-  keepHeapSmall(200);
+  keepHeapSmall(100, 'growing');
   const server = await startServer({ ...settings, stateDir }, (onMarker) => createStage(config, onMarker), log);
   const stopped = stopSignal();
   console.log(`[fallback-alert] ${summary(server, settings, config)}`);

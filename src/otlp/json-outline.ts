@@ -1,5 +1,5 @@
 // `JSON.parse` reads a request, but it has no limits and does not say where a value stood. Commas and brackets tell both.
-import { MAX_NESTING } from './common.ts';
+import { MAX_NESTING, MAX_SPANS } from './common.ts';
 import { OtlpError, OtlpTooLargeError } from './error.ts';
 
 const QUOTE = 0x22;
@@ -14,6 +14,8 @@ const CLOSE_OBJECT = 0x7d;
 const MAX_DEPTH = 12 + 4 * MAX_NESTING;
 /** About what 64 MiB of real spans hold. As much of `{},` would parse into gigabytes. */
 const MAX_VALUES = 6_000_000;
+/** Each part costs more than its value does. A request has few beside its spans, so this leaves room for the most. */
+const MAX_PARTS = 3 * MAX_SPANS;
 
 /** An array's item, or an object's member with its key, and the white space around it. */
 export interface Part {
@@ -23,36 +25,47 @@ export interface Part {
   parts?: Part[];
 }
 
-/** @throws OtlpError if the bytes would be too much for `JSON.parse`. */
-export function checkLimits(data: Buffer): void {
-  outline(data, 0);
-}
-
-/** Where the parts of a JSON text are, down to this many levels of brackets. Below level 0 the text must be valid. */
+/**
+ * Where the parts of a JSON text are, down to this many levels of brackets. They mean nothing unless the text is valid.
+ *
+ * @throws OtlpError if the bytes would be too much for `JSON.parse`.
+ */
 export function outline(data: Buffer, levels: number): Part {
-  const whole: Part = { start: 0, end: data.length };
+  const { length } = data;
+  const whole: Part = { start: 0, end: length };
   /** The part that is being read at each level. */
   const path = [whole];
   let depth = 0;
   let values = 0;
-  for (let at = 0; at < data.length; at++) {
+  let parts = 0;
+  for (let at = 0; at < length; at++) {
     const byte = data[at];
-    if (byte === QUOTE) {
-      while (++at < data.length && data[at] !== QUOTE) if (data[at] === BACKSLASH) at++;
-      continue;
-    }
+    if (byte === QUOTE) at = closingQuote(data, at, length);
     const opens = byte === OPEN_OBJECT || byte === OPEN_ARRAY;
     const closes = byte === CLOSE_OBJECT || byte === CLOSE_ARRAY;
     if (!opens && !closes && byte !== COMMA) continue;
     if (opens && ++depth > MAX_DEPTH) throw new OtlpError(`the JSON is nested more than ${MAX_DEPTH} deep`);
     if (!closes && ++values > MAX_VALUES) throw new OtlpTooLargeError(`more than ${MAX_VALUES} JSON values`);
-    if (depth > 0 && depth <= levels) {
+    if (depth === 0) break;
+    if (depth <= levels) {
+      if (!closes && ++parts > MAX_PARTS)
+        throw new OtlpTooLargeError(`more than ${MAX_PARTS} JSON values around its spans`);
       if (!opens) (path.pop() as Part).end = at;
       if (!closes) path.push(addPart(path.at(-1) as Part, at + 1));
     }
     if (closes) depth--;
   }
   return whole;
+}
+
+function closingQuote(data: Buffer, opening: number, length: number): number {
+  let at = opening + 1;
+  for (; at < length; at++) {
+    const byte = data[at];
+    if (byte === QUOTE) break;
+    if (byte === BACKSLASH) at++;
+  }
+  return at;
 }
 
 function addPart(parent: Part, start: number): Part {
@@ -68,8 +81,7 @@ export function membersOf(data: Buffer, { parts = [] }: Part): Map<string, Part>
   for (const part of parts) {
     const start = data.subarray(0, part.end).indexOf(QUOTE, part.start);
     if (start < 0) continue;
-    let end = start + 1;
-    while (data[end] !== QUOTE) end += data[end] === BACKSLASH ? 2 : 1;
+    const end = closingQuote(data, start, part.end);
     members.set(JSON.parse(data.toString('utf8', start, end + 1)), part);
   }
   return members;

@@ -2,21 +2,18 @@ import { isRecord } from '../common/text.ts';
 import type { Annotation } from '../model/span.ts';
 import { STATUS_ERROR } from './common.ts';
 import { applyEdits, type Edit } from './edits.ts';
-import type { ParsedSpan } from './json.ts';
+import type { JsonRequest, ParsedSpan } from './json.ts';
 import { membersOf, outline, type Part } from './json-outline.ts';
 
-/** The request, a resource and a scope are each an object with an array. */
-const SPAN_LEVEL = 6;
 /** A member from its colon to its value's end. */
 const VALUE = /(:\s*)\S.*\S/s;
 
 /**
  * A copy of a request in which only the attributes and the status of the annotated spans differ. It edits the text,
- * since printing `request` would round every 64-bit integer that was sent as a number.
- *
- * @param request What `JSON.parse` made of `data`.
+ * since printing the parsed request would round every 64-bit integer that was sent as a number.
  */
-export function patchJson(data: Buffer, request: unknown, annotations: ReadonlyMap<ParsedSpan, Annotation>): Buffer {
+export function patchJson(request: JsonRequest, annotations: ReadonlyMap<ParsedSpan, Annotation>): Buffer {
+  const { data } = request;
   const byFields = new Map<unknown, Annotation>([...annotations].map(([span, one]) => [span.fields, one]));
   const edits: Edit[] = [];
   function visit(value: unknown, part: Part): void {
@@ -26,7 +23,7 @@ export function patchJson(data: Buffer, request: unknown, annotations: ReadonlyM
     else if (Array.isArray(value)) for (const [index, item] of parts?.entries() ?? []) visit(value[index], item);
     else if (isRecord(value)) for (const [key, member] of membersOf(data, part)) visit(value[key], member);
   }
-  visit(request, outline(data, SPAN_LEVEL));
+  visit(request.value, request.whole);
   return applyEdits(data, edits);
 }
 

@@ -3,7 +3,7 @@ import { isRecord, messageOf } from '../common/text.ts';
 import type { ArrivedSpan, Interest, SpanException, SpanView } from '../model/span.ts';
 import { hasRemoteParent, STATUSES, shortName } from './common.ts';
 import { OtlpError } from './error.ts';
-import { checkLimits } from './json-outline.ts';
+import { outline, type Part } from './json-outline.ts';
 import { type Fields, list, record, text } from './shapes.ts';
 
 const HEX = /^[0-9a-f]+$/i;
@@ -11,11 +11,21 @@ const ZEROS = /^0+$/;
 const BASE64 = /^[\w+/-]+={0,2}$/;
 const STATUS_NAMES = ['STATUS_CODE_UNSET', 'STATUS_CODE_OK', 'STATUS_CODE_ERROR'];
 
+/** The request, a resource and a scope are each an object with an array. */
+const SPAN_LEVEL = 6;
+
+/** A request's bytes, what they parse into, and where in them everything down to its spans is. */
+export interface JsonRequest {
+  readonly data: Buffer;
+  readonly value: unknown;
+  readonly whole: Part;
+}
+
 /** @throws OtlpError when the bytes are not JSON, or hold too much. */
-export function parseRequest(data: Buffer): unknown {
-  checkLimits(data);
+export function parseRequest(data: Buffer): JsonRequest {
+  const whole = outline(data, SPAN_LEVEL);
   try {
-    return data.length === 0 ? {} : JSON.parse(data.toString());
+    return { data, whole, value: data.length === 0 ? {} : JSON.parse(data.toString()) };
   } catch (error) {
     // The parser's own message may quote a prompt.
     const position = / at position (\d+)[^"]*$/.exec(messageOf(error))?.[1];

@@ -65,8 +65,9 @@ export class ProtobufSpan implements ArrivedSpan, Frame {
     this.start = wire.pos;
     this.end = end;
     for (let tag = wire.next(end); tag; tag = wire.next(end)) {
-      if (tag === SPAN.attributes) this.#matched = checkPair(wire, end, wanted.keys) || this.#matched;
-      else if (tag === SPAN.traceId) this.#traceIdAt = scanId(wire, end, 16, 'trace_id');
+      if (tag === SPAN.attributes) {
+        if (checkPair(wire, end, this.#matched ? undefined : wanted.keys)) this.#matched = true;
+      } else if (tag === SPAN.traceId) this.#traceIdAt = scanId(wire, end, 16, 'trace_id');
       else if (tag === SPAN.spanId) this.#spanIdAt = scanId(wire, end, 8, 'span_id');
       else if (tag === SPAN.parentSpanId) this.#parentIdAt = scanId(wire, end, 8, 'parent_span_id');
       else if (tag === SPAN.name) this.#scanName(wanted.names);

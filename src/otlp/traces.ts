@@ -23,9 +23,9 @@ export function createTraceReader(interest: Interest): ReadTraces {
     if (format === 'protobuf')
       return traces(readProtobufSpans(data, wanted), (changes) => patchProtobuf(data, changes));
     const request = parseRequest(data);
-    const spans = readJsonSpans(request, interest);
+    const spans = readJsonSpans(request.value, interest);
     if (spans.length > MAX_SPANS) throw new OtlpTooLargeError(`more than ${MAX_SPANS} spans`);
-    return traces(spans, (changes) => patchJson(data, request, changes));
+    return traces(spans, (changes) => patchJson(request, changes));
   };
 }
 

@@ -189,7 +189,8 @@ describe('JSON', () => {
 
   it('refuses deep nesting, and millions of values, before parsing', () => {
     expect(() => read(Buffer.alloc(1000, '['), 'json')).toThrow('nested more than');
-    expect(() => read(Buffer.from(`{"a":[${'1,'.repeat(6_000_000)}1]}`), 'json')).toThrow(OtlpTooLargeError);
+    expect(() => read(Buffer.from(`[[[[[[[${'1,'.repeat(6_000_000)}1]]]]]]]`), 'json')).toThrow('6000000 JSON values');
+    expect(() => read(Buffer.from(`{"a":[${'{},'.repeat(400_000)}1]}`), 'json')).toThrow(OtlpTooLargeError);
   });
 });
 
