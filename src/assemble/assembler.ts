@@ -1,7 +1,8 @@
 import { SLACK_MS } from '../common/clock-slack.ts';
 import type { BlindSpots } from '../dialects/blind-spots.ts';
 import { CLARIFY_SPAN_NAMES, isClarifySend } from '../dialects/clarify.ts';
-import { bounded, type SpanReader } from '../dialects/reader.ts';
+import { bounded } from '../dialects/names.ts';
+import type { SpanReader } from '../dialects/reader.ts';
 import type { CallFacts } from '../model/dialect.ts';
 import type { SpanRef, SpanView } from '../model/span.ts';
 import { RouteCache } from '../routes/route-cache.ts';
@@ -9,13 +10,14 @@ import type { Call, CallSink } from './call.ts';
 import { Causes } from './causes.ts';
 import { Gateways } from './gateways.ts';
 import { OutsideDuplicates } from './outside-duplicates.ts';
-import { placeNode, spansTurn, UNPLACED } from './placement.ts';
-import { Previews } from './preview.ts';
-import { byEnd } from './times.ts';
-import { toCall } from './to-call.ts';
+import { placeNode, rootOf, spansTurn, UNPLACED } from './placement.ts';
+import { callsToPreview, hasTrouble, isPreviewedElsewhere } from './preview.ts';
+import { Silences } from './silences.ts';
+import { byEnd, EXPORT_WAIT_MS } from './times.ts';
+import { isUnanswered, toCall } from './to-call.ts';
 import { appended, type CallSpan, type EndedSpan, type InFlight, NONE, type Root, type Trace } from './trace.ts';
-import { Turns } from './turns.ts';
-import { WaitingRoom } from './waiting-room.ts';
+import { areRivals, Turns } from './turns.ts';
+import { isPressing, WaitingRoom } from './waiting-room.ts';
 
 /** How many of a trace's latest calls and roots are remembered. */
 const MAX_REMEMBERED = 16;
@@ -31,8 +33,6 @@ export interface AssemblerParts {
   readonly now: () => number;
   /** For saved traces: moves the clock to the end of each span as its turn comes. */
   readonly setClock?: (nowMs: number) => void;
-  /** How long a failover waits for the spans that name its session. Absent: as long as any call. */
-  readonly previewAfterMs?: number;
   readonly inFlight?: InFlight;
   readonly siblingScopes: ReadonlySet<string>;
 }
@@ -63,7 +63,7 @@ export class Assembler {
   readonly #turns: Turns;
   readonly #room: WaitingRoom;
   readonly #outside: OutsideDuplicates;
-  readonly #previews: Previews;
+  readonly #silences = new Silences();
   /** The traces with news since the last `settle`. */
   #changed: Trace[] = NONE;
 
@@ -71,7 +71,6 @@ export class Assembler {
     this.#parts = parts;
     this.#outside = new OutsideDuplicates(parts.siblingScopes, parts.inFlight);
     this.#room = new WaitingRoom(parts.now, this.#gateways, this.#outside, parts.inFlight);
-    this.#previews = new Previews(parts, this.#routes, this.#gateways);
     this.#turns = new Turns(parts.sink, parts.now, parts.inFlight);
   }
 
@@ -89,7 +88,7 @@ export class Assembler {
       if (facts?.cause) this.#causes.add(serviceOf(span), span.startMs, facts.cause);
       if (facts?.call) this.#addCall(ended, facts.dialect, facts.call);
       else if (facts && CLARIFY_SPAN_NAMES.includes(span.name)) clarify = appended(clarify, ended);
-      if (node.parent ? this.#isMisplacedRoot(ended) : spansTurn(node)) {
+      if (node.parent ? facts?.role === 'turn' || this.#isMisplacedRoot(ended) : spansTurn(node)) {
         const root = { node, service: serviceOf(span), startMs: span.startMs, endMs: span.endMs, passed: false };
         trace.roots = appended(trace.roots, root, MAX_REMEMBERED);
       }
@@ -113,15 +112,17 @@ export class Assembler {
     return this.#turns.endDue(limit) || due.length >= limit;
   }
 
-  /** Reports the failovers that were only waiting a moment for their session's name. */
+  /** Hands over the failovers that were only waiting a moment for their session's name. */
   hurry(): void {
-    for (const trace of this.#room.traces) this.#previews.hurry(trace);
+    const traces = [...this.#room.traces].filter(({ waiting }) => waiting.some(({ isUrgent }) => isUrgent));
+    for (const { waiting } of traces) for (const span of waiting.filter(isPressing)) span.waitUntilMs = 0;
+    this.#settle(traces, false);
   }
 
-  /** No more spans will come: hands over all that waits, and ends every turn. */
+  /** No more spans will come: hands over all that waits, and ends every turn that is over. */
   finish(): void {
     this.#settle(new Set([...this.#room.traces, ...this.#changed.splice(0)]), true);
-    this.#turns.endAll();
+    this.#turns.endAll(this.#parts.setClock !== undefined);
   }
 
   #passClarify(clarify: EndedSpan[]): void {
@@ -157,6 +158,7 @@ export class Assembler {
     return {
       service: serviceOf(span),
       environment: bounded(span.environment),
+      version: bounded(span.version),
       traceId: span.traceId,
       spanId: span.spanId,
       sampled,
@@ -164,13 +166,15 @@ export class Assembler {
       endMs: span.endMs,
       node,
       trace,
-      scope: span.scope,
+      scope: bounded(span.scope) ?? '',
       dialect,
       call,
       place: UNPLACED,
       duplicates: NONE,
       waitUntilMs: undefined,
-      overdueAtMs: undefined,
+      isUrgent: false,
+      isShared: false,
+      hasRival: false,
       isFolded: false,
       passed: false,
     };
@@ -186,6 +190,7 @@ export class Assembler {
     }
     // Even two take V8 long to sort, and they are mostly in order.
     if (!isInOrder(steps)) steps.sort(byEnd);
+    if (steps.length > 2) noteRivals(steps);
     for (const step of steps) {
       if (setClock) {
         setClock(step.endMs);
@@ -198,17 +203,17 @@ export class Assembler {
   }
 
   #gather(trace: Trace, force: boolean, steps: Step[]): void {
-    const { previewAfterMs } = this.#parts;
     trace.listed = false;
     let ready = this.#room.release(trace, force);
+    if (trace.early.length > 0) ready = [...placedAnew(trace), ...ready];
     if (trace.sessionless) {
       for (const { place } of ready) if (place.session !== undefined) trace.noteSession(place.session);
-      if (trace.session !== undefined) ready = [...trace.sessionless.splice(0), ...ready];
+      if (trace.session !== undefined) ready = [...new Set([...trace.sessionless.splice(0), ...ready])];
     }
     trace.ready = ready;
     for (const span of ready) steps.push(span);
     if (trace.waiting.length > 0) {
-      if (previewAfterMs !== undefined) this.#previews.look(trace, previewAfterMs);
+      if (!this.#parts.setClock) this.#lookAhead(trace);
       return;
     }
     for (const root of trace.roots ?? NONE) {
@@ -218,20 +223,46 @@ export class Assembler {
     }
   }
 
+  /** Finds the waiting answers that came right after a failure. Those wait less, and are annotated while they still can be. */
+  #lookAhead(trace: Trace): void {
+    const { sink, inFlight, now } = this.#parts;
+    const isTroubled = hasTrouble(trace);
+    for (const span of trace.waiting) {
+      if (isUnanswered(span) || span.isUrgent || this.#gateways.hasClients(span)) continue;
+      if (sink.isShared && span.place.gap && !span.isShared) {
+        span.isShared = true;
+        sink.share(toCall(span, span.spanId, this.#routes));
+      }
+      const calls = isTroubled && callsToPreview(span, this.#routes);
+      if (!calls) continue;
+      // In the SDK the span that is waited for has yet to pass, and is the better one to mark.
+      if (!inFlight && !isPreviewedElsewhere(span)) sink.preview(calls);
+      span.isUrgent = true;
+      span.waitUntilMs = Math.min(span.waitUntilMs ?? Number.POSITIVE_INFINITY, now() + EXPORT_WAIT_MS);
+      trace.lookAgainBy(span.waitUntilMs);
+    }
+  }
+
   #pass(span: CallSpan): void {
     const { trace, place, startMs } = span;
     if (this.#outside.has(span)) {
       span.passed = true;
       return;
     }
+    if (!span.passed) span.call = this.#silences.explain(span);
     const isMisplaced = startMs > (place.top?.endMs ?? startMs) && this.#parts.siblingScopes.has(span.scope);
     const turn = this.#turns.of(span, isMisplaced);
     const call = toCall(span, turn.id, this.#routes, this.#causes.before(span));
     if (!span.passed) trace.passed = appended(trace.passed, span, MAX_REMEMBERED);
     if (!span.passed && call.session === undefined)
       trace.sessionless = appended(trace.sessionless, span, MAX_SESSIONLESS);
+    if (!span.passed && place.gap && isPressing(span) && !span.isFolded)
+      trace.early = appended(trace.early, span, MAX_REMEMBERED);
     span.passed = true;
     this.#turns.pass(turn, span, call);
+    const { sink, inFlight } = this.#parts;
+    const maySplit = sink.isShared && !inFlight && !call.parentless && !call.again;
+    if (maySplit && (turn.watched || call.session === undefined)) sink.share(call);
     if (call.outcome !== 'answered' && !call.again) this.#passFollowersAgain(span);
   }
 
@@ -249,6 +280,31 @@ export class Assembler {
       return false;
     if (node.parent.facts()?.dialect === facts.dialect) return false;
     return trace.roots?.some((root) => root.endMs <= span.startMs + SLACK_MS) === true;
+  }
+}
+
+/** Takes out the early calls whose ancestors have come, and returns those that prove to be of another lane. */
+function placedAnew(trace: Trace): CallSpan[] {
+  const moved: CallSpan[] = [];
+  trace.early = trace.early.filter((span) => {
+    const place = placeNode(span.node, rootOf(span)?.node);
+    if (place.waits && !trace.roots) return true;
+    if (place.session !== span.place.session || place.agent !== span.place.agent) moved.push(span);
+    span.place = place;
+    return false;
+  });
+  return moved;
+}
+
+/** Calls with no span of the app's around them show that they ran side by side only by their times. */
+function noteRivals(steps: readonly Step[]): void {
+  let earliest: Map<string, CallSpan> | undefined;
+  for (const step of steps.toReversed()) {
+    if (!('call' in step) || !step.place.parentless || step.place.session === undefined) continue;
+    earliest ??= new Map();
+    const later = earliest.get(step.place.session);
+    step.hasRival = !!later && areRivals(step, later.startMs, later.call);
+    if (!later || step.startMs < later.startMs) earliest.set(step.place.session, step);
   }
 }
 

@@ -10,6 +10,7 @@ class BatchNode implements SpanNode {
   state: SpanNode['state'] = 'missing';
   isTop = false;
   known: Facts | undefined;
+  failedRequest: SpanNode['failedRequest'];
 
   facts(): Facts | undefined {
     return this.known;
@@ -22,6 +23,18 @@ export class BatchTrace extends Trace {
   #missing = 0;
   /** Spans that say nothing, as ids and parent ids by turns. Most are nobody's ancestor, and never get a node. */
   #unlinked: string[] | undefined;
+
+  hasCall = false;
+  hasSession = false;
+
+  /** Whether only the span's children have come. */
+  isMissing(spanId: string): boolean {
+    return this.#nodes.get(spanId)?.state === 'missing';
+  }
+
+  noteFailedRequest(parentId: string, request: SpanNode['failedRequest']): void {
+    this.#node(parentId).failedRequest = request;
+  }
 
   /** The node of a span that has come, or `undefined` if it has come before. */
   arrive(spanId: string, parentId: string | undefined, isLocalRoot = false): BatchNode | undefined {

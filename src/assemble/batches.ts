@@ -1,16 +1,19 @@
+import { LRUCache } from 'lru-cache';
 import type { BlindSpots } from '../dialects/blind-spots.ts';
 import { CLARIFY_SPAN_NAMES } from '../dialects/clarify.ts';
+import { failedRequestOf } from '../dialects/outcome.ts';
 import type { SpanReader } from '../dialects/reader.ts';
 import type { Facts } from '../model/facts.ts';
 import type { ArrivedSpan } from '../model/span.ts';
 import type { Assembler, Feed } from './assembler.ts';
 import { BatchTrace } from './batch-trace.ts';
-import { SeenSpans } from './seen-spans.ts';
 import { ANCESTOR_WAIT_MS } from './times.ts';
 import type { EndedSpan } from './trace.ts';
 
 /** Spans are remembered in two generations of this many, for their children. */
 const SPANS_PER_GENERATION = 20_000;
+/** Calls that are known again long after their trace is forgotten: a client may retry a request minutes later. */
+const MAX_SEEN = 100_000;
 
 /** Links spans that come in any order, in any batches, and perhaps twice, and feeds them to the assembler. */
 export class Batches {
@@ -18,7 +21,7 @@ export class Batches {
   readonly #assembler: Assembler;
   readonly #blindSpots: BlindSpots;
   readonly #now: () => number;
-  readonly #seen = new SeenSpans();
+  readonly #seen = new LRUCache<string, true>({ maxSize: MAX_SEEN, sizeCalculation: () => 1 });
   #young = new Map<string, BatchTrace>();
   #old = new Map<string, BatchTrace>();
   #youngSpans = 0;
@@ -36,33 +39,42 @@ export class Batches {
     const ended: EndedSpan[] = [];
     const touched = new Set<BatchTrace>();
     this.#youngSpans += spans.length;
-    let lastId: string | undefined;
-    let trace: BatchTrace | undefined;
-    for (const span of spans) {
-      const { traceId, spanId, parentId, isLocalRoot } = span;
-      if (!trace || traceId !== lastId) trace = this.#traceOf(traceId);
-      lastId = traceId;
-      if (this.#blindSpots.countOther()) this.#blindSpots.inspect(span);
-      if (span.plain && parentId !== undefined && !isLocalRoot) {
-        trace.arrivePlain(spanId, parentId);
-        if (trace.waiting.length > 0) touched.add(trace);
-        continue;
+    // The spans that say something go first, since they show which of the others are worth a look.
+    for (const isPlain of [false, true]) {
+      let lastId: string | undefined;
+      let trace: BatchTrace | undefined;
+      for (const span of spans) {
+        if (!span.plain === isPlain) continue;
+        if (!trace || span.traceId !== lastId) trace = this.#traceOf(span.traceId);
+        lastId = span.traceId;
+        const one = this.#link(span, trace);
+        if (one) ended.push(one);
+        if (one?.facts || trace.awaitsAncestors) touched.add(trace);
       }
-      const node = trace.arrive(spanId, parentId, isLocalRoot);
-      if (!node) continue;
-      node.known = span.plain ? undefined : this.#reader.read(span);
-      node.endMs = span.endMs;
-      if (node.known || trace.waiting.length > 0) touched.add(trace);
-      ended.push({
-        span,
-        facts: this.#isRepeat(span, node.known) ? undefined : node.known,
-        node,
-        trace,
-        sampled: true,
-      });
     }
     for (const trace of touched) trace.fillGaps();
     this.#assembler.add(ended, touched);
+  }
+
+  #link(span: ArrivedSpan, trace: BatchTrace): EndedSpan | undefined {
+    const { spanId, parentId, isLocalRoot } = span;
+    if (this.#blindSpots.countOther()) this.#blindSpots.inspect(span);
+    const ending = span.status === 'error' && !isLocalRoot ? failedRequestOf(span) : undefined;
+    if (ending && parentId !== undefined) trace.noteFailedRequest(parentId, { ending, endMs: span.endMs });
+    // An ancestor of a call may name its session under a key that nobody has declared.
+    const isRead = !span.plain || (trace.hasCall && !trace.hasSession && (isLocalRoot || trace.isMissing(spanId)));
+    if (!isRead && parentId !== undefined && !isLocalRoot) {
+      trace.arrivePlain(spanId, parentId);
+      return undefined;
+    }
+    const node = trace.arrive(spanId, parentId, isLocalRoot);
+    if (!node) return undefined;
+    const facts = isRead ? this.#reader.read(span) : undefined;
+    node.known = facts;
+    node.endMs = span.endMs;
+    trace.hasCall ||= facts?.call !== undefined;
+    trace.hasSession ||= facts?.session !== undefined && !facts.weakSession;
+    return { span, facts: facts && !this.#isRepeat(span, facts) ? facts : undefined, node, trace, sampled: true };
   }
 
   /** Call it once what was added has been settled. */
@@ -77,11 +89,12 @@ export class Batches {
   }
 
   /** Only the spans that can make a finding are worth remembering. */
-  #isRepeat(span: ArrivedSpan, facts: Facts | undefined): boolean {
-    return (
-      (facts?.call !== undefined || (facts !== undefined && CLARIFY_SPAN_NAMES.includes(span.name))) &&
-      !this.#seen.add(span)
-    );
+  #isRepeat({ name, traceId, spanId }: ArrivedSpan, facts: Facts): boolean {
+    if (!facts.call && !CLARIFY_SPAN_NAMES.includes(name)) return false;
+    const key = traceId + spanId;
+    if (this.#seen.has(key)) return true;
+    this.#seen.set(key, true);
+    return false;
   }
 
   #traceOf(traceId: string): BatchTrace {

@@ -12,7 +12,7 @@ export class Causes {
   readonly #recent: { readonly service: string; readonly atMs: number; readonly cause: Cause }[] = [];
 
   add(service: string, atMs: number, cause: Cause): void {
-    if (this.#recent.push({ service, atMs, cause }) > MAX_CAUSES) this.#recent.shift();
+    if (this.#recent.push({ service, atMs, cause: structuredClone(cause) }) > MAX_CAUSES) this.#recent.shift();
   }
 
   /** The latest that was stated before the call began. */

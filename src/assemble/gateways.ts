@@ -1,3 +1,5 @@
+import { LRUCache } from 'lru-cache';
+import { ownCopy } from '../common/span-text.ts';
 import type { CallFacts } from '../model/dialect.ts';
 import { sameRequest } from './duplicates.ts';
 import { holds, placeNode } from './placement.ts';
@@ -14,9 +16,9 @@ const MAX_HOPS = 8;
  */
 export class Gateways {
   /** By a gateway's service: whether its clients' spans come here too. */
-  readonly #hasClients = new Map<string, boolean>();
+  readonly #hasClients = new LRUCache<string, boolean>({ max: MAX_LEARNT });
   /** The services and models whose gateway's spans come here too. */
-  readonly #hasGateway = new Set<string>();
+  readonly #hasGateway = new LRUCache<string, true>({ max: MAX_LEARNT });
 
   /** Whether the other side's spans are likely to come. */
   awaitsOtherSide(span: CallSpan): boolean {
@@ -38,7 +40,7 @@ export class Gateways {
   /** The other side's spans did not come in time. */
   gaveUpOn(span: CallSpan): void {
     this.#hasGateway.delete(keyOf(span));
-    if (span.place.top?.caller) this.#learn(span.service, false);
+    if (span.place.top?.caller) this.#hasClients.set(span.service, false);
   }
 
   /** Of a trace's `waiting` calls, returns those that are left when each gateway's are joined to its client's. */
@@ -53,8 +55,8 @@ export class Gateways {
     }
     let left = waiting;
     for (const [client, inners] of attempts) {
-      this.#learn(inners[0]?.service ?? '', true);
-      this.#hasGateway.add(keyOf(client));
+      this.#hasClients.set(inners[0]?.service ?? '', true);
+      this.#hasGateway.set(ownCopy(keyOf(client)), true);
       if (inners.some((inner) => inner.passed)) {
         left = left.filter((span) => span !== client);
       } else if (client.place.waits && !client.passed) {
@@ -66,12 +68,6 @@ export class Gateways {
       }
     }
     return left;
-  }
-
-  #learn(service: string, hasClients: boolean): void {
-    if (this.#hasClients.size >= MAX_LEARNT) this.#hasClients.clear();
-    if (this.#hasGateway.size >= MAX_LEARNT) this.#hasGateway.clear();
-    this.#hasClients.set(service, hasClients);
   }
 }
 
@@ -107,6 +103,7 @@ function fold(client: CallSpan, attempts: readonly CallSpan[]): boolean {
     attempt.isFolded = true;
     attempt.service = client.service;
     attempt.environment = client.environment;
+    attempt.version = client.version;
     attempt.place = { ...client.place, waits: false };
     attempt.startMs -= skewMs;
     attempt.endMs -= skewMs;

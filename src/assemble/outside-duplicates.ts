@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import type { CallSpan, InFlight } from './trace.ts';
 
 const MAX_NOTES = 10_000;
@@ -12,7 +13,7 @@ export class OutsideDuplicates {
   readonly #frameworkScopes: ReadonlySet<string>;
   readonly #inFlight: InFlight | undefined;
   /** The models that each service has called through such a framework, with the minute of each call, and those services. */
-  readonly #models = new Set<string>();
+  readonly #models = new LRUCache<string, true>({ maxSize: MAX_NOTES, sizeCalculation: () => 1 });
 
   constructor(frameworkScopes: ReadonlySet<string>, inFlight: InFlight | undefined) {
     this.#inFlight = inFlight;
@@ -21,8 +22,7 @@ export class OutsideDuplicates {
 
   note(span: CallSpan): void {
     if (!this.#frameworkScopes.has(span.scope)) return;
-    if (this.#models.size >= MAX_NOTES) this.#models.clear();
-    this.#models.add(keyOf(span, 0)).add(span.service);
+    this.#models.set(keyOf(span, 0), true).set(span.service, true);
   }
 
   /** Whether the framework's span for it may be in the next batch. */

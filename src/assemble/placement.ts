@@ -13,6 +13,7 @@ function emptyPlacement(): Placement {
     primary: undefined,
     wanted: undefined,
     enclosing: undefined,
+    nesting: 0,
     gap: undefined,
     top: undefined,
     parentless: undefined,
@@ -32,9 +33,12 @@ export function placeNode(start: SpanNode, root?: SpanNode): Placement {
   let near = true;
   let inStep = false;
   let ownAgent: string | undefined;
+  let turn: SpanNode | undefined;
   let node: SpanNode | undefined = start;
   for (let depth = 0; node && depth < MAX_DEPTH; depth++) {
     if (node.state === 'missing') {
+      // The span around a conversation may be an hour away.
+      if (turn) break;
       const needsParent = depth === 1 && start.facts()?.call?.needsParent;
       place.waits ||= place.session === undefined || place.agent === undefined || needsParent === true;
       place.gap ??= node;
@@ -44,13 +48,16 @@ export function placeNode(start: SpanNode, root?: SpanNode): Placement {
     }
     const facts: Facts | undefined = node.facts(place.session === undefined);
     if (facts) {
-      if (facts.weakSession) weakSession ??= facts.session;
+      if (facts.weakSession) weakSession = facts.session ?? weakSession;
       else place.session ??= facts.session;
       place.platform ??= facts.platform;
       // A tool has a model of its own, whichever one the user picked for the conversation.
       if (!inStep) place.primary ??= facts.primary;
       inStep ||= facts.role === 'step' && place.agent !== undefined;
       place.inRequest ||= facts.role === 'request';
+      // The turns of an agent or a tool are only steps of the user's.
+      if (facts.role === 'turn') turn ??= node;
+      else if (facts.agent !== undefined) turn = undefined;
       if (depth === 0) ownAgent = facts.agent;
       if (near && depth > 0) near = readNear(place, node, facts, ownAgent);
       place.agent ??= agentOf(place, node, facts);
@@ -62,6 +69,10 @@ export function placeNode(start: SpanNode, root?: SpanNode): Placement {
     node = node.parent;
   }
   place.session ??= weakSession;
+  if (turn) {
+    place.top = turn;
+    place.parentless = undefined;
+  }
   return place;
 }
 
@@ -105,6 +116,7 @@ function readNear(place: Placement, node: SpanNode, facts: Facts, ownAgent: stri
   if (facts.wanted) place.wanted ??= facts;
   if (facts.call && (ownAgent === undefined || facts.agent === undefined || facts.agent === ownAgent)) {
     place.enclosing = node;
+    place.nesting++;
     place.waits ||= node.state === 'open';
     return true;
   }

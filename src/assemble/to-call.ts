@@ -12,10 +12,11 @@ export function toCall(span: CallSpan, turnId: string, routes: RouteCache, cause
   return {
     service: span.service,
     environment: span.environment,
+    version: span.version,
     traceId: span.traceId,
     spanId: span.spanId,
     sampled: span.sampled,
-    startMs: span.startMs,
+    startMs: call.requestId === undefined ? span.startMs : startOfAttempt(span),
     endMs: span.endMs,
     dialect: span.dialect,
     outcome: call.outcome,
@@ -34,10 +35,16 @@ export function toCall(span: CallSpan, turnId: string, routes: RouteCache, cause
     oneLoop: call.oneLoop === true,
     turnId,
     parentless: place.parentless,
+    isPartial: place.top === undefined,
     gaveUp: trace.passed.some(isUnanswered) ? agentsThatGaveUp(span) : NONE,
     duplicates: duplicates.length > 0 ? duplicates.map(({ spanId }) => spanId) : NONE,
     again: span.passed,
   };
+}
+
+function startOfAttempt({ trace, call, startMs, endMs }: CallSpan): number {
+  const failures = trace.passed.filter((other) => other.call.requestId === call.requestId && isUnanswered(other));
+  return Math.max(startMs, ...failures.map((failure) => failure.endMs).filter((failedMs) => failedMs < endMs));
 }
 
 export function isUnanswered({ call }: CallSpan): boolean {

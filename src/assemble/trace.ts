@@ -1,3 +1,4 @@
+import type { Ending } from '../dialects/outcome.ts';
 import type { CallFacts, NamedRoute } from '../model/dialect.ts';
 import type { Facts } from '../model/facts.ts';
 import type { SpanView } from '../model/span.ts';
@@ -14,6 +15,8 @@ export interface SpanNode {
   readonly isTop: boolean;
   /** Known for an ended span that has facts. */
   readonly endMs: number | undefined;
+  /** The latest HTTP request right below it that failed. */
+  failedRequest: { readonly ending: Ending; readonly endMs: number } | undefined;
   /** For an open span, what it said when first asked. With `freshSession`, a session id set since then counts too. */
   facts(freshSession?: boolean): Facts | undefined;
 }
@@ -36,9 +39,11 @@ export interface Placement {
   wanted: Facts | undefined;
   /** The outermost call that this one is inside of. */
   enclosing: SpanNode | undefined;
+  /** How many calls it is inside of. */
+  nesting: number;
   /** The nearest ancestor that has not arrived. */
   gap: SpanNode | undefined;
-  /** Its local root, unless a gap hides that. */
+  /** The span of its turn, or else its local root, unless a gap hides that. */
   top: SpanNode | undefined;
   parentless: Call['parentless'];
   /** A gateway made it, for one request. */
@@ -51,6 +56,7 @@ export interface Placement {
 export interface CallSpan {
   service: string;
   environment: string | undefined;
+  version: string | undefined;
   readonly traceId: string;
   readonly spanId: string;
   readonly sampled: boolean;
@@ -66,8 +72,12 @@ export interface CallSpan {
   duplicates: readonly CallSpan[];
   /** When it stops waiting for other spans, by the engine's clock. */
   waitUntilMs: number | undefined;
-  /** When a failover that it shows is told, if it is still waiting then. */
-  overdueAtMs: number | undefined;
+  /** It is an answer after a failure, so an alert may be waiting on it. */
+  isUrgent: boolean;
+  /** Other replicas have been told of it while it waits. */
+  isShared: boolean;
+  /** A call of its session to another model was under way when it ended. Set only where that call's span is at hand. */
+  hasRival: boolean;
   /** A gateway's attempt that has become its client's. */
   isFolded: boolean;
   /** It has been handed to the lanes. */
@@ -105,6 +115,8 @@ export interface InFlight {
   awaitsOpenSpan(span: CallSpan): boolean;
   /** A span that may be its duplicate is open in any trace. */
   hasOutsideDuplicate(span: CallSpan): boolean;
+  /** A call of its session to another model is under way in another trace. */
+  hasRival(span: CallSpan): boolean;
   /** A call is under way in this one's trace. With `orRetry`, one in another trace that may be its retry counts too. */
   goesOnAfter(span: CallSpan, orRetry: boolean): boolean;
 }
@@ -129,6 +141,8 @@ export class Trace {
   passed: CallSpan[] = NONE;
   /** Those handed over with no session, to be handed over again if one turns up. */
   sessionless: CallSpan[] | undefined;
+  /** Those handed over before their ancestors came, to be handed over again if those change their lane. */
+  early: CallSpan[] = NONE;
   roots: Root[] | undefined;
   turns: Turn[] = NONE;
   /** When a waiting call needs another look. */
@@ -145,9 +159,13 @@ export class Trace {
     return this.#severalSessions ? undefined : this.#session;
   }
 
+  get awaitsAncestors(): boolean {
+    return this.waiting.length > 0 || this.early.length > 0;
+  }
+
   /** Whether looking at it may come to something. */
   get hasNews(): boolean {
-    if (this.waiting.length > 0 || this.roots?.at(-1)?.passed === false) return true;
+    if (this.awaitsAncestors || this.roots?.at(-1)?.passed === false) return true;
     return this.session !== undefined && !!this.sessionless?.length;
   }
 
@@ -159,7 +177,7 @@ export class Trace {
   /** Lets go of its calls. For when nothing is open, and no late span can come. */
   release(): void {
     this.released ||= this.turns.length > 0;
-    this.passed = this.turns = NONE;
+    this.passed = this.turns = this.early = NONE;
     this.sessionless = this.roots = undefined;
   }
 

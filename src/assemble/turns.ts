@@ -1,4 +1,5 @@
 import { SLACK_MS } from '../common/clock-slack.ts';
+import type { CallFacts } from '../model/dialect.ts';
 import type { Call, CallSink, TurnEnd } from './call.ts';
 import { Deadlines } from './deadlines.ts';
 import { holds, rootOf, spansTurn } from './placement.ts';
@@ -18,6 +19,9 @@ import {
 const MAX_WATCHED = 20_000;
 const MAX_TURNS_PER_TRACE = 16;
 const MAX_CALLS_PER_TURN = 48;
+
+/** With replicas, a failure of the turn may be waiting on another for this root, which it does for `EXPORT_WAIT_MS`. */
+const OTHER_REPLICAS_MS = EXPORT_WAIT_MS + 2_000;
 
 /** Groups calls into turns, and says when a turn that the lanes are watching has ended. */
 export class Turns {
@@ -73,7 +77,7 @@ export class Turns {
     turn.calls =
       earlier.length === 0 ? [call] : (earlier.length < MAX_CALLS_PER_TURN ? earlier : thinned(earlier)).concat(call);
     if (span.endMs >= turn.last.endMs - SLACK_MS) turn.last = span;
-    if (this.#sink.call(call, earlier) || turn.watched) this.#watch(turn, call);
+    if (this.#sink.call(call, earlier) || turn.watched) this.#watch(turn);
     // The retry that it waited for has come.
     if (awaitsRetry && previous.last.place.agent === call.agent) this.#end(previous, 'quiet');
   }
@@ -87,7 +91,9 @@ export class Turns {
         : holds(root.node, last.node) || (last.place.gap !== undefined && rootOf(last) === root);
       if (!isBelow) continue;
       turn.root = root.node;
-      if (turn.watched && !this.#inFlight?.goesOnAfter(last, false)) this.#end(turn, 'root');
+      if (!turn.watched || this.#inFlight?.goesOnAfter(last, false)) continue;
+      if (!this.#sink.isShared || this.#inFlight || last.place.parentless) this.#end(turn, 'root');
+      else this.#endLater(turn, OTHER_REPLICAS_MS, true);
     }
   }
 
@@ -103,11 +109,21 @@ export class Turns {
     return true;
   }
 
-  endAll(): void {
-    for (let turn = this.#deadlines.oldest(); turn; turn = this.#deadlines.oldest()) this.#end(turn, 'quiet');
+  /** Unless `isAllThere`, a turn that may still get its answer is let go with no verdict. */
+  endAll(isAllThere: boolean): void {
+    for (let turn = this.#deadlines.oldest(); turn; turn = this.#deadlines.oldest()) {
+      if (isAllThere || !this.#isCutShort(turn)) this.#end(turn, 'quiet');
+      else this.#deadlines.delete(turn);
+    }
   }
 
-  #watch(turn: Turn, { session }: Call): void {
+  #isCutShort({ root, last }: Turn): boolean {
+    if (this.#inFlight)
+      return root?.state === 'open' || (last.call.outcome !== 'answered' && this.#inFlight.goesOnAfter(last, true));
+    return (!root || mayBeRetried(last)) && Math.abs(this.#now() - last.endMs) < TURN_IDLE_MS;
+  }
+
+  #watch(turn: Turn): void {
     const { last } = turn;
     const rootEndMs = turn.trace.roots?.some(({ node, passed }) => node === turn.root && !passed)
       ? undefined
@@ -115,10 +131,15 @@ export class Turns {
     // Once its root has passed, only spans on their way are awaited. A call that ran on past the root may yet be retried.
     const isOver = rootEndMs !== undefined && (last.call.outcome === 'answered' || last.endMs <= rootEndMs + SLACK_MS);
     turn.watched = true;
-    this.#deadlines.set(turn, this.#now(), isOver ? EXPORT_WAIT_MS : TURN_IDLE_MS);
-    if (session !== undefined && (isOver || !turn.root || mayBeRetried(last))) this.#unbounded.set(session, turn);
+    this.#endLater(turn, isOver ? EXPORT_WAIT_MS : TURN_IDLE_MS, isOver || !turn.root || mayBeRetried(last));
     const oldest = this.#deadlines.size > MAX_WATCHED && this.#deadlines.oldest();
     if (oldest) this.#end(oldest, 'quiet');
+  }
+
+  #endLater(turn: Turn, waitMs: number, orWithNextTurn: boolean): void {
+    const session = turn.calls.at(-1)?.session;
+    this.#deadlines.set(turn, this.#now(), waitMs);
+    if (session !== undefined && orWithNextTurn) this.#unbounded.set(session, turn);
   }
 
   /** The session's turn before `next`, if only a deadline would end it. */
@@ -152,9 +173,15 @@ export class Turns {
       }
     }
     // That the usual routes are missing from an afterthought means nothing. A chain of failures in it still does.
-    if (!turn.isAfterthought || calls.filter(({ outcome }) => outcome === 'failed').length > 1)
-      this.#sink.turnEnded({ calls, cause });
+    if (turn.isAfterthought && calls.filter(({ outcome }) => outcome === 'failed').length <= 1) return;
+    const hasRival = last.hasRival || (!!last.place.parentless && !!this.#inFlight?.hasRival(last));
+    this.#sink.turnEnded({ calls, cause, hasRoot: turn.root !== undefined, hasRival });
   }
+}
+
+/** Whether a call that ends after `span`, and began at `startMs`, ran beside it on another model. */
+export function areRivals(span: CallSpan, startMs: number, other: CallFacts | undefined): boolean {
+  return !!other && startMs < span.endMs - SLACK_MS && other.requestModel !== span.call.requestModel;
 }
 
 /** With no span of the app's around a failure, its retry would be another trace. Only time shows that none came. */

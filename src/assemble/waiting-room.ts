@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { withoutDuplicates } from './duplicates.ts';
 import type { Gateways } from './gateways.ts';
 import type { OutsideDuplicates } from './outside-duplicates.ts';
@@ -17,7 +18,7 @@ export class WaitingRoom {
   readonly #inFlight: InFlight | undefined;
   readonly #traces = new Set<Trace>();
   /** Those whose root has ended, by session. */
-  readonly #rooted = new Map<string, Trace>();
+  readonly #rooted = new LRUCache<string, Trace>({ maxSize: MAX_TRACES, sizeCalculation: () => 1 });
 
   constructor(now: () => number, gateways: Gateways, outside: OutsideDuplicates, inFlight: InFlight | undefined) {
     this.#now = now;
@@ -49,7 +50,6 @@ export class WaitingRoom {
     if (trace.waiting.length > 0) {
       this.#traces.add(trace);
       if (trace.roots && trace.session !== undefined) this.#rooted.set(trace.session, trace);
-      if (this.#rooted.size > MAX_TRACES) this.#rooted.clear();
       return calls.filter(({ place }) => !place.waits);
     }
     if (this.#traces.size > 0 && this.#traces.delete(trace) && trace.session !== undefined) {
@@ -89,7 +89,8 @@ export class WaitingRoom {
     const awaitsOtherSide = this.#gateways.awaitsOtherSide(span);
     const awaitsOwnSide = place.waits || this.#inFlight?.awaitsOpenSpan(span) === true;
     // An ancestor that has not come by the time of its root is most likely one that never ends.
-    const limitMs = awaitsOwnSide && !root ? ANCESTOR_WAIT_MS : EXPORT_WAIT_MS;
+    const isPatient = awaitsOwnSide && !root && !isPressing(span);
+    const limitMs = isPatient ? ANCESTOR_WAIT_MS : EXPORT_WAIT_MS;
     place.waits =
       (awaitsOwnSide || awaitsOtherSide || this.#outside.mayCome(span)) && !impatient && this.#hasTime(span, limitMs);
     if (awaitsOtherSide && !place.waits && !impatient) this.#gateways.gaveUpOn(span);
@@ -102,6 +103,11 @@ export class WaitingRoom {
     span.trace.lookAgainBy(span.waitUntilMs);
     return true;
   }
+}
+
+/** An alert may depend on it. */
+export function isPressing({ call, isUrgent }: CallSpan): boolean {
+  return isUrgent || call.outcome === 'failed';
 }
 
 function hasCaller({ place }: CallSpan): boolean {

@@ -14,7 +14,7 @@ import { configFromFlags, settingFlags, settingsUsage, UsageError } from './sett
 /** The most incidents that the report leads with. */
 const MAX_LEADING = 10;
 
-export const usage = `Usage: fallback-alert scan [--incidents] [--json] [settings] FILE...
+export const usage = `Usage: fallback-alert scan [--incidents] [--json | --html] [settings] FILE...
 
 Reports the incidents and findings in saved traces, and sends nothing. A FILE is
 OTLP (JSON or protobuf), a download from Jaeger or Grafana Tempo, or the output
@@ -23,6 +23,7 @@ of Python's console exporter, gzipped or not. "-" is standard input.
   --incidents   List every incident, and no findings
   --json        Print only the findings, or with --incidents only those, one
                 JSON object a line
+  --html        Print the status page as it stood at the last call, as one file
 
 ${settingsUsage}
 
@@ -34,15 +35,20 @@ const DETECTION_VARIABLE = /^FALLBACK_ALERT_(PRIMARY|EXPECTED_ROUTES|\w+_KEYS|MA
 export async function run(args: string[]): Promise<number> {
   const { values, positionals } = parseArgs({
     args,
-    options: { json: { type: 'boolean' }, incidents: { type: 'boolean' }, ...settingFlags },
+    options: { json: { type: 'boolean' }, html: { type: 'boolean' }, incidents: { type: 'boolean' }, ...settingFlags },
     allowPositionals: true,
   });
   const paths = [...new Set(positionals)];
   if (paths.length === 0) throw new UsageError(`scan needs a file, or "${STDIN}" for standard input`);
+  if (values.json && values.html) throw new UsageError('scan takes --json or --html, and not both');
 
   const terminal = new Terminal(process.stdout, process.stderr);
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => DETECTION_VARIABLE.test(name)));
-  const config = await configFromFlags(values, {}, env);
+  const config = await configFromFlags(
+    values,
+    values.html ? { jaegerUrl: process.env.FALLBACK_ALERT_JAEGER_URL } : {},
+    env,
+  );
   if (config.problems.length > 0) throw new UsageError(config.problems.join('; '));
   for (const line of unknownVariables(process.env)) config.log.warn(line);
 
@@ -86,7 +92,10 @@ export async function run(args: string[]): Promise<number> {
 
   const totals = replay.finish();
   const incidents = (await postMortem?.finish()) ?? [];
-  if (values.json) {
+  if (values.html && postMortem) {
+    const unread = problems > 0 ? ['Some of the traces could not be read, and are left out.'] : [];
+    terminal.print(postMortem.page(incidents, [...unread, ...totals.blindSpots]));
+  } else if (values.json) {
     for (const incident of incidents) terminal.print(jsonLine(incidentOf(incident)));
     for (const line of totals.blindSpots) terminal.warn(line);
     if (totals.calls + totals.questions + problems + totals.blindSpots.length === 0)

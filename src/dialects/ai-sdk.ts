@@ -2,6 +2,7 @@ import type { Dialect, LibraryDialect, SpanFacts } from '../model/dialect.ts';
 import type { SpanView } from '../model/span.ts';
 import { amount, findIn, firstText, keysUnder, text } from './attributes.ts';
 import { genAiCall, readGenAi } from './gen-ai.ts';
+import { hasResponse } from './outcome.ts';
 import { usageKeys, usageOf } from './usage.ts';
 import { addGatewayRouting } from './vercel-gateway.ts';
 
@@ -57,8 +58,7 @@ function readConventional(span: SpanView): SpanFacts {
   if (asked) {
     asked.sporadicAddress = true;
     // A stream that times out, or that its reader stops, ends with no error and nothing of a response.
-    const hasResponse = asked.finishReason ?? asked.usage ?? asked.responseModel;
-    if (asked.outcome === 'answered' && asked.work === 'text' && !hasResponse) asked.outcome = 'aborted';
+    if (asked.outcome === 'answered' && asked.work === 'text' && !hasResponse(asked)) asked.outcome = 'aborted';
     if (asked.provider === 'gateway') addGatewayRouting(asked, text(span, METADATA));
     return facts;
   }

@@ -1,3 +1,4 @@
+import { ownCopy } from '../common/span-text.ts';
 import { printable } from '../common/text.ts';
 import type { SpanView } from '../model/span.ts';
 import { type LikelyKeys, likelyKeys } from './likely-keys.ts';
@@ -60,7 +61,7 @@ export class BlindSpots {
     if (!keys) return;
     const { dialect, call } = this.#reader.read(span);
     if (call || dialect !== UNCLAIMED) return;
-    const suspect = this.#suspectFor(printable(span.scope, 80), keys);
+    const suspect = this.#suspectFor(ownCopy(printable(span.scope, 80)), keys);
     if (!suspect || suspect.settled) return;
     const { traceIds } = suspect;
     if (this.#callTraces.includes(span.traceId)) this.#settle(suspect);

@@ -1,10 +1,12 @@
+import { LRUCache } from 'lru-cache';
+import { ownCopy } from '../common/span-text.ts';
 import type { Dialect, LibraryDialect } from '../model/dialect.ts';
 import type { Interest, SpanView } from '../model/span.ts';
 import { CLARIFY_SPAN_NAMES } from './clarify.ts';
 import { BUILT_IN_DIALECTS } from './index.ts';
 
 const MAX_SCOPES = 500;
-const MAX_SCOPE_LENGTH = 200;
+const MAX_SCOPE_LENGTH = 512;
 /** Some file formats do not keep the scope. */
 const UNKNOWN_SCOPE = '';
 
@@ -24,7 +26,7 @@ export class Dispatch {
   readonly keys: readonly string[];
   readonly names: ReadonlySet<string>;
   readonly #usersOwn: readonly Dialect[];
-  readonly #plans = new Map<string, ScopePlan>();
+  readonly #plans = new LRUCache<string, ScopePlan>({ max: MAX_SCOPES });
 
   /** @param otherKeys Keys that get a span offered though no dialect declares them. */
   constructor(usersOwn: readonly Dialect[], otherKeys: readonly string[]) {
@@ -54,9 +56,8 @@ export class Dispatch {
   planFor(scope: string): ScopePlan {
     let plan = this.#plans.get(scope);
     if (!plan) {
-      plan = this.#plan(scope);
-      if (this.#plans.size >= MAX_SCOPES) this.#plans.clear();
-      if (scope.length <= MAX_SCOPE_LENGTH) this.#plans.set(scope, plan);
+      plan = this.#plan(scope.slice(0, MAX_SCOPE_LENGTH));
+      if (scope.length <= MAX_SCOPE_LENGTH) this.#plans.set(ownCopy(scope), plan);
     }
     return plan;
   }

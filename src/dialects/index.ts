@@ -4,6 +4,7 @@ import { aiSdk, aiSdk7 } from './ai-sdk.ts';
 import { anthropic } from './anthropic.ts';
 import { botocore } from './botocore.ts';
 import { claudeCode } from './claude-code.ts';
+import { codex } from './codex.ts';
 import { genAi } from './gen-ai.ts';
 import { genkit } from './genkit.ts';
 import { hermes } from './hermes.ts';
@@ -11,6 +12,7 @@ import { hermesPlugin } from './hermes-plugin.ts';
 import { langfuse } from './langfuse.ts';
 import { langSmith } from './langsmith.ts';
 import { liteLlm } from './litellm.ts';
+import { liveKit } from './livekit.ts';
 import { mastra } from './mastra.ts';
 import { mlflow } from './mlflow.ts';
 import { openClaw } from './openclaw.ts';
@@ -36,9 +38,11 @@ export const BUILT_IN_DIALECTS: readonly LibraryDialect[] = [
   anthropic,
   botocore,
   claudeCode,
+  codex,
   genkit,
   langfuse,
   liteLlm,
+  liveKit,
   mlflow,
   pydanticAi,
   langSmith,

@@ -1,8 +1,10 @@
 import { remembered } from '../common/remembered.ts';
 import type { CallFacts } from '../model/dialect.ts';
 import type { SpanView } from '../model/span.ts';
-import { reasonOf } from './failure.ts';
+import { firstAmount } from './attributes.ts';
+import { outcomeOf, reasonOf } from './failure.ts';
 import { reasonFrom } from './reasons.ts';
+import { GEN_AI_USAGE } from './usage.ts';
 
 export type Ending = Pick<CallFacts, 'outcome' | 'reason' | 'brokeOff'>;
 
@@ -18,6 +20,8 @@ const FINISHES = [
 
 const finishOf = remembered((reason) => FINISHES.find(([, pattern]) => pattern.test(reason))?.[0] ?? 'finished');
 
+const OUTPUT_KEYS = [...GEN_AI_USAGE.output, 'llm.token_count.completion'];
+
 const ANSWERED: Ending = { outcome: 'answered', reason: undefined, brokeOff: false };
 const EMPTY: Ending = { outcome: 'failed', reason: 'server_error', brokeOff: false };
 /** Neither is trouble by itself. Each becomes a failure, with this reason, if another route is then asked in its place. */
@@ -27,7 +31,7 @@ const CUT_SHORT: Ending = { outcome: 'aborted', reason: 'server_error', brokeOff
 /** Whether a call really answered, and if not, why. Every dialect's calls pass through here, since a 200 is no proof. */
 export function endingOf(span: SpanView, call: CallFacts): Ending {
   const { outcome, usage } = call;
-  if (outcome === 'answered') return endingWithoutError(call);
+  if (outcome === 'answered') return endingWithoutError(span, call);
   // Only an answer that has begun has tokens to count.
   const brokeOff = call.brokeOff || (usage?.output ?? 0) > 0;
   if (call.reason || outcome === 'aborted') return { outcome, reason: call.reason, brokeOff };
@@ -36,8 +40,23 @@ export function endingOf(span: SpanView, call: CallFacts): Ending {
   return { outcome, reason: reason === 'unknown' && brokeOff ? 'server_error' : reason, brokeOff };
 }
 
-function endingWithoutError({ finishReason, usage, work = 'text' }: CallFacts): Ending {
-  if (typeof finishReason !== 'string') return ANSWERED;
+/** Whether the span holds anything that only an answer could have given it. */
+export function hasResponse({ finishReason, usage, responseModel }: CallFacts): boolean {
+  return finishReason !== undefined || (usage ? usage.output > 0 : responseModel !== undefined);
+}
+
+/** How a failed span of an HTTP client ended. `undefined` for any other span. */
+export function failedRequestOf(span: SpanView): Ending | undefined {
+  if ((span.get('http.request.method') ?? span.get('http.method')) === undefined) return undefined;
+  return endingOf(span, { outcome: outcomeOf(span) });
+}
+
+function endingWithoutError(span: SpanView, { finishReason, usage, work = 'text' }: CallFacts): Ending {
+  if (typeof finishReason !== 'string') {
+    // Some libraries count only the input, so with no finish reason it takes a zero that the span spells out.
+    const isEmpty = usage?.output === 0 && work === 'text' && firstAmount(span, OUTPUT_KEYS) === 0;
+    return isEmpty ? EMPTY : ANSWERED;
+  }
   const finish = finishOf(finishReason);
   if (finish === 'stopped') return { outcome: 'aborted', reason: undefined, brokeOff: true };
   if (finish === 'refused') return REFUSED;

@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { messageOf } from '../common/text.ts';
 import type { CallFacts, Dialect, NamedRoute, SpanFacts } from '../model/dialect.ts';
 import type { Facts } from '../model/facts.ts';
@@ -8,21 +7,25 @@ import type { Interest, SpanView } from '../model/span.ts';
 import { amount, firstText } from './attributes.ts';
 import {
   AGENT_KEYS,
+  isTurn,
+  LIKELY_CONTEXT_KEYS,
   OTHER_SESSION_KEYS,
   PLATFORM_KEYS,
   PRIMARY_KEY,
   primaryIn,
   STANDARD_SESSION_KEYS,
+  sessionByName,
   sessionIn,
 } from './context.ts';
 import { Dispatch } from './dispatch.ts';
 import { genAiCall } from './gen-ai.ts';
 import { allDialects } from './index.ts';
+import { bounded } from './names.ts';
 import { endingOf } from './outcome.ts';
 
 /** Stands for the dialect of a span that none claims. */
 export const UNCLAIMED = 'own-keys';
-const MAX_NAME = 200;
+const STREAM_KEYS = ['gen_ai.request.stream', 'llm.is_streaming'];
 const NO_FACTS: SpanFacts = {};
 const NO_DIALECTS: readonly Dialect[] = [];
 
@@ -45,7 +48,7 @@ export class SpanReader {
     this.sessionKeys = [...sessionKeys, ...STANDARD_SESSION_KEYS, ...OTHER_SESSION_KEYS];
     this.essentials = new Dispatch(dialects, [...modelKeys, ...sessionKeys, ...STANDARD_SESSION_KEYS]);
     const contextKeys = [...OTHER_SESSION_KEYS, ...agentKeys, ...AGENT_KEYS, ...PLATFORM_KEYS, PRIMARY_KEY];
-    this.interest = this.essentials.interest(contextKeys);
+    this.interest = this.essentials.interest([...contextKeys, ...LIKELY_CONTEXT_KEYS]);
   }
 
   /** Takes any span. One that no dialect claims may still name a session, an agent or a platform. */
@@ -64,15 +67,18 @@ export class SpanReader {
   #complete(span: SpanView, dialect: string, facts: SpanFacts): Facts {
     const ownSession = sessionIn(span, this.#settings.sessionKeys);
     const ownAgent = firstText(span, this.#settings.agentKeys);
+    const call = this.#completeCall(span, facts);
+    const known = ownSession ?? facts.session ?? sessionIn(span, this.sessionKeys);
+    const session = bounded(known ?? sessionByName(span));
     return {
       dialect,
-      call: this.#completeCall(span, facts),
-      session: bounded(ownSession ?? facts.session ?? sessionIn(span, this.sessionKeys)),
-      weakSession: ownSession === undefined && facts.weakSession,
+      call,
+      session,
+      weakSession: known === undefined ? session !== undefined : ownSession === undefined && facts.weakSession,
       agent: bounded(ownAgent ?? facts.agent ?? firstText(span, AGENT_KEYS)),
       platform: bounded(facts.platform ?? firstText(span, PLATFORM_KEYS)),
       primary: boundedRoute(facts.primary ?? primaryIn(span)),
-      role: facts.role,
+      role: facts.role ?? (!call && session !== undefined && isTurn(span) ? 'turn' : undefined),
       wanted: boundedRoute(facts.wanted),
       cause: boundedRoute(facts.cause),
     };
@@ -97,6 +103,8 @@ export class SpanReader {
       work: bounded(call.work),
       reason,
       finishReason: bounded(call.finishReason),
+      streams: call.streams ?? STREAM_KEYS.some((key) => span.get(key) === true),
+      requestId: bounded(call.requestId),
       after: boundedRoute(call.after),
       needsParent: call.needsParent,
       oneLoop: call.oneLoop,
@@ -110,13 +118,4 @@ export class SpanReader {
 
 function boundedRoute<T extends NamedRoute>(route: T | undefined): T | undefined {
   return route && { ...route, provider: bounded(route.provider), model: bounded(route.model) };
-}
-
-/** Cuts a name that is too long to keep. The digest keeps two such names apart. */
-export function bounded(name: string | undefined): string | undefined {
-  if (typeof name !== 'string') return undefined;
-  if (name.length <= MAX_NAME) return name;
-  const digest = createHash('sha256').update(name).digest('hex').slice(0, 16);
-  // Through a buffer, because a slice keeps the whole string alive.
-  return Buffer.from(`${name.slice(0, MAX_NAME - 17)}…${digest}`).toString();
 }

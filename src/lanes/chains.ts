@@ -1,27 +1,39 @@
 import type { Call } from '../assemble/call.ts';
 import { SLACK_MS } from '../common/clock-slack.ts';
+import { ownCopy } from '../common/span-text.ts';
 import type { FailureReason } from '../model/finding.ts';
 import { answersTo, type KnownRoute, sameRoute } from '../routes/routes.ts';
-import { exhaust, noteOf, replace } from './changes.ts';
-import type { Judging, JudgingCall } from './judging.ts';
-import { beganBefore, type Order, orderOf } from './order.ts';
-import { addUsual, type Chain, type Lane, laneOf, nameOf, ownCopy, sameWork, type Usual } from './record.ts';
-import { answeredOn, asksForTool, isFirstTurn, isSmallerThan, type Slot, slotOf } from './usual.ts';
+import { exhaust } from './changes.ts';
+import { earlierOf, type Judging, type JudgingCall } from './judging.ts';
+import { beganBefore, orderOf } from './order.ts';
+import type { Chain, Lane, LastFailure, SessionRecord, Usual } from './record.ts';
+import {
+  addUsual,
+  answeredOn,
+  hasRecurred,
+  laneOf,
+  NONE,
+  nameOf,
+  type Slot,
+  sameWork,
+  saysFarLess,
+  slotOf,
+} from './usual.ts';
 
 const MAX_CHAINS = 16;
 const MAX_ROUTES = 8;
-/** How soon after an abort another route must be asked, for the abort to have been a timeout. */
+/** How soon after an abort another route must be asked, for the abort to have been a failure. */
 const AT_ONCE_MS = 2_000;
 /** How soon a retry must start where only time ties it to the failure: in another agent, or with no session. */
 const RETRY_MS = 5_000;
 /** An app's back-off is shorter than this. After a longer pause it is the user who tries again. */
 const BACK_OFF_MS = 30_000;
-/** How long a failure bears on other turns, and how long a chain's stand-ins may go on failing before it has run out. */
-const CHAIN_MS = 2 * 60_000;
+/** How long a failure bears on other turns. */
+export const CHAIN_MS = 2 * 60_000;
+/** How long it bears on a turn that is still going on, which may be waiting out a long back-off. */
+const OPEN_CHAIN_MS = 30 * 60_000;
 /** Some libraries end a failed call's span only when its retry is under way. */
 const LATE_END_MS = 100;
-/** In the lane that sessionless calls share, a route that has not answered for this long is no longer usual. */
-const SHARED_USUAL_MS = 10 * 60_000;
 
 /** One failed or aborted attempt. A span that hides a fallback tells of one that ended as it began. */
 export interface Failure {
@@ -31,64 +43,59 @@ export interface Failure {
   readonly aborted: boolean;
 }
 
-export function inTurnOf({ last }: Chain, call: Call): boolean {
-  return last.turnId === call.turnId && last.traceId === call.traceId;
+export function inTurnOf({ last }: Chain, { traceId, turnId }: Call): boolean {
+  return last.traceId === traceId && (last.turnId ?? turnId) === turnId;
 }
 
 /** The chain that `route` is asked in the place of, or retries, if any. It closes those that the app has moved on from. */
 export function chainBefore(judging: JudgingCall, route: KnownRoute | undefined): Chain | undefined {
   const { session, call } = judging;
-  const candidates = session.chains?.filter((chain) => mayFollow(call, chain)) ?? [];
-  const open = candidates.filter((chain) => {
-    if (!route || hasTried(chain, route) || !isInOwnPlace(judging, chain, route)) return true;
-    if (inTurnOf(chain, call) && chain.last.agent === call.agent) chain.closedMs ??= call.endMs;
-    return false;
-  });
-  const ofTurn = open.filter((one) => inTurnOf(one, call));
-  const chain = likeliest(ofTurn.length > 0 ? ofTurn : open, call, route);
-  if (chain?.first && chain.reason === 'unknown' && call.cause && answersTo(chain.first, call.cause))
+  let chain: Chain | undefined;
+  for (const one of session.chains) {
+    if (!mayFollow(call, one)) continue;
+    if (route && !hasTried(one, route) && isInOwnPlace(judging, one, route)) {
+      if (inTurnOf(one, call) && one.last.agent === call.agent) one.closedMs ??= call.endMs;
+    } else if (!chain || fitOf(one, call, route) >= fitOf(chain, call, route)) chain = one;
+  }
+  if (!chain) return undefined;
+  if (chain.first && chain.reason === 'unknown' && call.cause && answersTo(chain.first, call.cause))
     chain.reason = call.cause.reason;
+  if (route && !hasTried(chain, route)) passToAgent(chain, call);
   return chain;
 }
 
-export function startChain(judging: JudgingCall, lane: Lane, failure: Failure, side: boolean): Chain {
-  const { session, call } = judging;
-  const { route, reason, endMs } = failure;
+export function startChain({ session, call }: JudgingCall, lane: Lane, failure: Failure, isSide: boolean): Chain {
   const chain: Chain = {
     lane: nameOf(lane),
-    routes: [],
-    first: route,
-    reason,
+    first: failure.route,
+    reason: failure.reason,
     askedMs: call.startMs,
-    retryFromMs: retryFrom(call, endMs),
+    routes: NONE,
+    retryFromMs: retryFrom(call, failure),
     closedMs: undefined,
-    last: lastOf(call, failure, true),
+    last: lastOf(call, failure),
     state: 'failed',
     turnOver: false,
-    exhaustingMs: undefined,
-    side,
-    shared: call.session === undefined && call.parentless !== undefined,
+    isRunningOut: false,
+    isSide,
   };
-  const chains = [...(session.chains ?? []), chain];
-  // The oldest that is running out is kept, or a user's quick retries would push out each one before it is reported.
-  if (chains.length > MAX_CHAINS) chains.splice(isRunningOut(chains[0]) ? 1 : 0, 1);
-  session.chains = chains;
+  // The oldest is kept while it is running out, or a user's quick retries would push out each one before it is reported.
+  const dropped = session.chains.length < MAX_CHAINS ? 0 : 1;
+  session.chains = [...session.chains, chain].toSpliced(session.chains[0]?.isRunningOut ? 1 : 0, dropped);
   return chain;
 }
 
 export function extendChain(chain: Chain, call: Call, failure: Failure): void {
-  const { route, reason, endMs, aborted } = failure;
-  const previous = chain.routes.at(-1);
-  const isRetry = !route || !previous || sameRoute(previous, route);
-  chain.last = lastOf(call, failure, !inTurnOf(chain, call) || (isRetry && chain.last.lone));
+  const { route, reason, aborted } = failure;
+  chain.last = lastOf(call, failure);
   chain.state = aborted ? 'aborted' : 'failed';
-  // One request's failure must not keep another's retry from the chain.
-  chain.turnOver &&= chain.shared;
-  chain.retryFromMs = Math.min(chain.retryFromMs, retryFrom(call, endMs));
+  // With no session and no root, the chain holds many requests, and one's failure must not keep another's retry from it.
+  chain.turnOver &&= call.session === undefined;
+  chain.retryFromMs = Math.min(chain.retryFromMs, retryFrom(call, failure));
   if (!route) return;
   chain.routes = [...chain.routes.filter((one) => !sameRoute(one, route)), route].slice(-MAX_ROUTES);
   if (!chain.first || !sameRoute(chain.first, route)) {
-    chain.exhaustingMs ??= endMs;
+    chain.isRunningOut = true;
     return;
   }
   chain.askedMs = call.startMs;
@@ -105,78 +112,52 @@ export function startsOver(chain: Chain, call: Call, route: KnownRoute): boolean
   return pauseMs > RETRY_MS || (isFromTheTop && call.session !== undefined);
 }
 
-export function hasFailedLong({ exhaustingMs, last }: Chain): boolean {
-  return exhaustingMs !== undefined && last.endMs - exhaustingMs >= CHAIN_MS;
-}
-
 /** Reports the chain as exhausted, if a stand-in has failed too. It still explains a later answer. */
 export function runOut(judging: Judging, chain: Chain): void {
-  const { first, last } = chain;
-  const isDue = isRunningOut(chain);
-  chain.exhaustingMs = undefined;
-  if (!isDue || !first || predatesRecovery(judging, chain, first)) return;
+  const { first, last, state, isRunningOut } = chain;
+  chain.isRunningOut = false;
+  if (!isRunningOut || state !== 'failed' || !first || predatesRecovery(judging, chain, first)) return;
   const slot = slotOfFailure(judging, chain, first, false);
   const to = chain.routes.findLast((route) => !sameRoute(route, slot.usual.primary));
-  if (to) exhaust(judging, slot, to, last, last.reason);
+  if (to) exhaust(judging, slot, to, last, chain.reason);
 }
 
 /** A request that was under way when its primary recovered belongs to the trouble that is over. */
 export function predatesRecovery({ session, nowMs }: Judging, chain: Chain, first: KnownRoute): boolean {
-  const lane = laneOf(session, chain.lane);
   const order = orderOf({ startMs: chain.askedMs, endMs: chain.last.endMs }, nowMs);
-  const slot = slotOf(session, lane, chain.lane, first);
-  if (slot) return beganBefore(order, slot.usual.recoveredMs);
-  // Another request's answer may have closed the shared chain, so that this one's rest seems to begin at a stand-in.
-  return chain.shared && isNearRecovery(lane, order);
+  return beganBefore(order, slotOfChain(session, chain, first)?.usual.recoveredMs);
 }
 
-export function isNearRecovery({ usual }: Lane, { startMs }: Order): boolean {
-  return usual.some(({ recoveredMs }) => recoveredMs !== undefined && Math.abs(startMs - recoveredMs) < CHAIN_MS);
-}
-
-/** The retry of a chain whose spans came late may be here already, taken for the first call of a usual route. */
-export function findEarlyRetry(judging: Judging, chain: Chain): void {
-  const { first, last, side } = chain;
-  if (!first || side || chain.state !== 'failed') return;
-  for (const lane of judging.session.lanes.filter((one) => sameWork(one, chain.lane))) {
-    const retry = lane.usual.find((usual) => isSince(usual, chain) && !hasTried(chain, usual.primary));
-    if (!retry?.answer || retry.answer.traceId === last.traceId) continue;
-    lane.usual = lane.usual.filter((one) => one !== retry);
-    chain.state = 'answered';
-    const answer = { ...noteOf(retry.answer, judging.nowMs), agent: lane.agent };
-    replace(judging, slotOfFailure(judging, chain, first, true), 'failover', retry.primary, answer, chain.reason);
-    return;
-  }
-}
-
-/** Forgets the chains of other turns that are long past. Only a replica that died leaves one that was not reported. */
-export function dropOldChains(judging: Judging, call: Call): void {
-  const isOld = (chain: Chain): boolean =>
-    (chain.state === 'answered' || !inTurnOf(chain, call)) && call.startMs - chain.last.endMs > CHAIN_MS;
-  for (const chain of judging.session.chains ?? []) {
-    if (!isOld(chain)) continue;
-    if (chain.exhaustingMs !== undefined) runOut(judging, chain);
-    // A turn that is still going on may be waiting out a long back-off.
-    if (chain.turnOver || chain.state !== 'failed' || call.startMs - chain.last.endMs > 15 * CHAIN_MS)
-      dropChain(judging, chain);
+/** Forgets the chains that are long past, and the one that this very call left when it was judged before. */
+export function dropStaleChains(judging: JudgingCall): void {
+  const { session, call } = judging;
+  for (const chain of session.chains) {
+    const { last, state, turnOver } = chain;
+    const ageMs = call.startMs - last.endMs;
+    if (last.spanId === call.spanId && last.traceId === call.traceId) dropChain(judging, chain);
+    else if (ageMs > CHAIN_MS && (state === 'answered' || !inTurnOf(chain, call))) {
+      // Only a replica that died leaves one that was not reported. A shutdown's, with no root, may have had its answer.
+      if (last.turnId !== undefined) runOut(judging, chain);
+      if (turnOver || state !== 'failed' || ageMs > OPEN_CHAIN_MS) dropChain(judging, chain);
+    }
   }
 }
 
 export function dropChain({ session }: Judging, chain: Chain): void {
-  const others = session.chains?.filter((one) => one !== chain);
-  session.chains = others?.length ? others : undefined;
+  session.chains = session.chains.filter((one) => one !== chain);
 }
 
-/** The usual route that a chain began at. A route that the lane has never used becomes one. */
+/** The usual route that a chain began at. After a turn that was exhausted, an app may go straight to the last route tried. */
+export function slotOfChain(session: SessionRecord, chain: Chain, first: KnownRoute): Slot | undefined {
+  const lane = laneOf(session, chain.lane);
+  const usual = lane.usual.find(({ exhausted }) => exhausted && sameRoute(exhausted.route, first));
+  return slotOf(session, lane, first) ?? (usual && { lane, usual });
+}
+
+/** The same, but a route that the lane has never used becomes usual. */
 export function slotOfFailure({ session }: Judging, chain: Chain, first: KnownRoute, everyTurn: boolean): Slot {
   const lane = laneOf(session, chain.lane);
-  const exhausted = lane.usual.find((one) => one.exhausted && sameRoute(one.exhausted.route, first));
-  return (
-    slotOf(session, lane, chain.lane, first) ?? {
-      lane,
-      usual: exhausted ?? addUsual(lane, first, chain.last.endMs, everyTurn),
-    }
-  );
+  return slotOfChain(session, chain, first) ?? { lane, usual: addUsual(lane, first, chain.last.endMs, everyTurn) };
 }
 
 /** The route was first seen right after the chain's failures. It was taken for usual only because their spans were late. */
@@ -188,28 +169,37 @@ export function hasTried({ routes, first }: Chain, route: KnownRoute): boolean {
   return (first !== undefined && sameRoute(first, route)) || routes.some((one) => sameRoute(one, route));
 }
 
-function isRunningOut(chain: Chain | undefined): boolean {
-  return chain?.state === 'failed' && chain.exhaustingMs !== undefined;
-}
-
-function retryFrom({ startMs }: Call, endMs: number): number {
+function retryFrom({ startMs }: Call, { endMs }: Failure): number {
   return endMs - Math.max(SLACK_MS, Math.min(LATE_END_MS, (endMs - startMs) / 4));
 }
 
-function lastOf(call: Call, { reason, endMs }: Failure, lone: boolean): Chain['last'] {
-  const { traceId, spanId, sampled, finishReason, turnId } = call;
-  return { traceId, spanId, sampled, endMs, finishReason, turnId, agent: ownCopy(call.agent), reason, lone };
+function lastOf(call: Call, { reason, endMs }: Failure): LastFailure {
+  const { traceId, spanId, sampled, turnId, isPartial } = call;
+  return {
+    traceId,
+    spanId,
+    sampled,
+    endMs,
+    turnId: isPartial ? undefined : turnId,
+    agent: ownCopy(call.agent),
+    reason,
+  };
 }
 
-/** Calls side by side, such as a guardrail and the main model, may fail together. Each has its own retry. */
-function likeliest(chains: readonly Chain[], call: Call, route: KnownRoute | undefined): Chain | undefined {
-  const pauseAfter = ({ last }: Chain): number => Math.abs(call.startMs - last.endMs);
-  const nearestLast = chains.toSorted((a, b) => pauseAfter(b) - pauseAfter(a));
+/** Calls side by side may fail together, and each has its own retry. */
+function fitOf(chain: Chain, call: Call, route: KnownRoute | undefined): number {
   return (
-    nearestLast.findLast((chain) => route && hasTried(chain, route)) ??
-    nearestLast.findLast(({ first }) => !route || !first || !isSmallerThan(first, route)) ??
-    nearestLast.at(-1)
+    4 * Number(inTurnOf(chain, call)) +
+    2 * Number(!!route && hasTried(chain, route)) +
+    Number(chain.state !== 'answered')
   );
+}
+
+/** An agent that has a fallback of its own was not asked in another's place. That one, such as a router, was done without. */
+function passToAgent(chain: Chain, call: Call): void {
+  const first = chain.routes.at(-1);
+  if (call.agent === undefined || call.agent !== chain.last.agent || call.agent === chain.lane.agent || !first) return;
+  Object.assign(chain, { lane: nameOf(call), first, reason: chain.last.reason, routes: [first], isRunningOut: false });
 }
 
 /** Whether the call comes at a time and place to be a retry of the chain's failures. */
@@ -225,25 +215,13 @@ function mayFollow(call: Call, chain: Chain): boolean {
 
 /** Whether `route` would have been asked now even if nothing had failed, as a main model is after its router. */
 function isInOwnPlace(judging: JudgingCall, chain: Chain, route: KnownRoute): boolean {
-  const { session, lane, call, earlier, nowMs } = judging;
-  const { first } = chain;
-  const slot = slotOf(session, lane, call, route);
-  const failed = first && slotOf(session, laneOf(session, chain.lane), chain.lane, first)?.usual;
-  if (!first || call.oneLoop || (failed && slot?.usual === failed)) return false;
-  // An answer from before the failed route's recovery was given in its place.
-  const before = earlier.findLast(
-    (one) =>
-      answeredOn(one, route) &&
-      one.startMs < chain.retryFromMs &&
-      !beganBefore(orderOf(one, nowMs), failed?.recoveredMs),
-  );
-  const { firstMs = 0, answer, everyTurn = false } = slot?.usual ?? {};
-  const isStale = call.session === undefined && call.startMs - (answer?.endMs ?? firstMs) > SHARED_USUAL_MS;
-  if (!before && (!slot || isSince(slot.usual, chain) || isStale)) return false;
-
-  // A usual route may be the fallback too, as a small model that writes the titles often is.
-  if (!inTurnOf(chain, call) || call.agent !== chain.lane.agent) return true;
-  if ((before && asksForTool(before)) || isSmallerThan(first, route)) return true;
-  const isMissed = failed ? failed.everyTurn : isFirstTurn(lane, earlier);
-  return !(isMissed && (before || !everyTurn || isSmallerThan(route, first)));
+  const { session, lane, call } = judging;
+  const usual = slotOf(session, lane, route)?.usual;
+  const failed = chain.first && slotOfChain(session, chain, chain.first)?.usual;
+  if (!usual || !chain.first || call.oneLoop || usual === failed || isSince(usual, chain)) return false;
+  const isStranger = call.agent !== chain.lane.agent || (call.session === undefined && !inTurnOf(chain, call));
+  if (isStranger || !failed?.everyTurn) return true;
+  // A usual route may be the fallback too, unless it is still due in this turn.
+  const isRegular = usual.everyTurn && (hasRecurred(usual) || saysFarLess(failed, usual));
+  return isRegular && !earlierOf(judging).some((other) => answeredOn(other, route));
 }

@@ -1,16 +1,16 @@
 import type { Call } from '../assemble/call.ts';
+import { ownCopy } from '../common/span-text.ts';
 import type { FailureReason, FallbackKind } from '../model/finding.ts';
-import { betterKnown, type KnownRoute, sameRoute } from '../routes/routes.ts';
-import type { Judging } from './judging.ts';
+import { betterKnown, type KnownRoute } from '../routes/routes.ts';
+import type { Change, Judging } from './judging.ts';
 import { beganBefore, endedBefore, type Order, orderOf, spanTime } from './order.ts';
-import { type AnswerNote, type CallNote, isTroubled, ownCopy, type Usual } from './record.ts';
-import { asksForTool, currentOf, type Slot } from './usual.ts';
+import type { AnswerNote, CallNote, Usual } from './record.ts';
+import { asksForTool, currentOf, isTroubled, type Slot } from './usual.ts';
 
 /** Batches overtake one another by seconds. Beyond this, an answer that seems to be later may be on another clock. */
 const OVERTAKEN_MS = 90_000;
-
-/** The call that a finding is about, or the note that a lane kept of it. */
-type Answer = CallNote & Pick<Call, 'startMs' | 'agent'>;
+/** How long an agent that has asked for a tool is taken to be waiting for it. */
+const TOOL_MS = 60_000;
 
 /** Puts another route in the place of a usual one. */
 export function replace(
@@ -18,61 +18,49 @@ export function replace(
   slot: Slot,
   kind: FallbackKind,
   to: KnownRoute,
-  about: Answer,
+  about: AnswerNote & Pick<Call, 'agent'>,
   reason?: FailureReason,
 ): void {
   const { lane, usual } = slot;
   const order = orderOf(about, judging.nowMs);
   if (endedBefore(order, usual.recoveredMs)) return;
-  if (kind === 'switch' && cameFirst(usual, about, order)) {
-    // The lane took the switch for its beginning, since the turn before it was late.
-    const { answer, primary } = usual;
-    Object.assign(usual, { primary: to, firstMs: about.startMs, answer: undefined });
-    if (answer) replace(judging, slot, kind, primary, { ...noteOf(answer, judging.nowMs), agent: about.agent });
-    return;
-  }
-  const isOld = endedBefore(order, usual.standIn?.sinceMs) && beganBefore(order, usual.standIn?.sinceMs);
-  const from = isOld ? usual.primary : currentOf(usual);
-  judging.changes.push({ type: 'found', kind, lane, from, to, primary: usual.primary, reason, about });
-  if (isOld) return;
+  const from = currentOf(usual);
+  add(judging, { type: 'found', kind, lane, from, to, primary: usual.primary, reason, about });
   usual.standIn = { route: to, agent: ownCopy(about.agent), kind, from, reason, sinceMs: order.startMs };
   usual.exhausted = undefined;
   recoverIfOvertaken(judging, slot, order);
 }
 
 /** The stand-in answered once more. */
-export function stay({ changes, nowMs }: Judging, { lane, usual }: Slot, route: KnownRoute, about: Call): void {
+export function stay(judging: Judging, { lane, usual }: Slot, route: KnownRoute, about: Call): void {
   const { standIn, primary } = usual;
   if (!standIn) return;
   standIn.route = betterKnown(standIn.route, route);
   usual.exhausted = undefined;
+  noteBusy(usual, about);
   const { kind, from, reason } = standIn;
-  if (kind === 'switch') standIn.answer = latest(standIn.answer, about, orderOf(about, nowMs));
-  changes.push({ type: 'still', kind, lane, from, to: route, primary, reason, about });
+  add(judging, { type: 'still', kind, lane, from, to: route, primary, reason, about });
 }
 
 /** Nothing answered for a usual route. `to` is the last route that was tried. */
 export function exhaust(judging: Judging, slot: Slot, to: KnownRoute, about: CallNote, reason: FailureReason): void {
   const { lane, usual } = slot;
   const order = orderOf({ startMs: about.endMs, endMs: about.endMs }, judging.nowMs);
-  if (endedBefore(order, usual.recoveredMs)) return;
   const { primary } = usual;
   const type = usual.exhausted ? 'still' : 'found';
-  judging.changes.push({ type, kind: 'exhausted', lane, from: primary, to, primary, reason, about });
+  add(judging, { type, kind: 'exhausted', lane, from: primary, to, primary, reason, about });
   usual.exhausted = { route: to, atMs: usual.exhausted?.atMs ?? order.endMs };
   recoverIfOvertaken(judging, slot, order);
 }
 
-/** The primary answered. Returns whether that is a recovery. */
+/** The primary answered. Returns whether that is a recovery, which a slow answer from before the trouble is not. */
 export function primaryAnswered(judging: Judging, slot: Slot, route: KnownRoute, call: Call): boolean {
   const { usual } = slot;
   const order = orderOf(call, judging.nowMs);
-  const troubleMs = usual.standIn?.sinceMs ?? usual.exhausted?.atMs;
-  if (beganBefore(order, troubleMs)) return false;
+  if (beganBefore(order, usual.standIn?.sinceMs ?? usual.exhausted?.atMs)) return false;
   const recovers = isTroubled(usual);
   if (recovers) recover(judging, slot, route, call, order);
-  usual.primary = sameRoute(usual.primary, route) ? betterKnown(usual.primary, route) : route;
-  usual.former = undefined;
+  usual.primary = betterKnown(usual.primary, route);
   noteAnswer(usual, call, order);
   return recovers;
 }
@@ -80,41 +68,41 @@ export function primaryAnswered(judging: Judging, slot: Slot, route: KnownRoute,
 export function noteAnswer(usual: Usual, call: Call, order: Order): void {
   usual.firstMs ??= call.startMs;
   usual.finishes ||= call.finishReason !== undefined && !asksForTool(call);
-  usual.answer = latest(usual.answer, call, order);
+  if (usual.answer && beganBefore(order, usual.answer.startMs)) return;
+  noteBusy(usual, call);
+  usual.outputTokens = call.usage?.output ?? 0;
+  // Written in place, since a record lives long, and each new object in it is one more for the collector to move.
+  usual.answer ??= { traceId: '', spanId: '', sampled: false, startMs: 0, endMs: 0 };
+  usual.answer.traceId = call.traceId;
+  usual.answer.spanId = call.spanId;
+  usual.answer.sampled = call.sampled;
+  usual.answer.startMs = order.startMs;
+  usual.answer.endMs = order.endMs;
 }
 
-function latest(answer: AnswerNote | undefined, { traceId, spanId, sampled }: Call, order: Order): AnswerNote {
-  if (answer && beganBefore(order, answer.startMs)) return answer;
-  return { traceId, spanId, sampled, startMs: order.startMs, endMs: order.endMs };
+export function noteBusy(usual: Usual, call: Call): void {
+  usual.busyFromMs = call.startMs;
+  usual.busyUntilMs = call.endMs + (call.parentless === 'wrapped' && asksForTool(call) ? TOOL_MS : 0);
+}
+
+export function noteOf(answer: AnswerNote, nowMs: number): AnswerNote {
+  return { ...answer, startMs: spanTime(answer.startMs, nowMs), endMs: spanTime(answer.endMs, nowMs) };
 }
 
 /** Trouble whose spans came late may be over already: the primary's later answer got here first. */
 function recoverIfOvertaken(judging: Judging, slot: Slot, trouble: Order): void {
   const { answer, primary } = slot.usual;
-  if (answer && overtook(answer, trouble)) recover(judging, slot, primary, noteOf(answer, judging.nowMs), answer);
+  if (answer && answer.startMs > trouble.startMs && endedBefore(trouble, answer.startMs, OVERTAKEN_MS))
+    recover(judging, slot, primary, noteOf(answer, judging.nowMs), answer);
 }
 
-function overtook(answer: AnswerNote, late: Order): boolean {
-  return answer.startMs > late.startMs && endedBefore(late, answer.startMs, OVERTAKEN_MS);
-}
-
-/** Whether a late call is older than all that is known of the usual route. */
-function cameFirst(usual: Usual, call: Answer, order: Order): boolean {
-  return (
-    !isTroubled(usual) &&
-    (!usual.answer || overtook(usual.answer, order)) &&
-    endedBefore(call, usual.firstMs, OVERTAKEN_MS)
-  );
-}
-
-export function noteOf(answer: AnswerNote, nowMs: number): CallNote & Order {
-  return { ...answer, startMs: spanTime(answer.startMs, nowMs), endMs: spanTime(answer.endMs, nowMs) };
-}
-
-function recover({ changes }: Judging, { lane, usual }: Slot, to: KnownRoute, about: CallNote, order: Order): void {
+function recover(judging: Judging, { lane, usual }: Slot, to: KnownRoute, about: CallNote, order: Order): void {
   const from = usual.standIn?.route ?? usual.exhausted?.route ?? to;
-  const primary = sameRoute(usual.primary, to) ? usual.primary : to;
-  changes.push({ type: 'found', kind: 'recovery', lane, from, to, primary, reason: undefined, about });
+  add(judging, { type: 'found', kind: 'recovery', lane, from, to, primary: usual.primary, reason: undefined, about });
   usual.standIn = usual.exhausted = undefined;
   usual.recoveredMs = order.startMs;
+}
+
+function add(judging: Judging, change: Change): void {
+  judging.changes = [...judging.changes, change];
 }

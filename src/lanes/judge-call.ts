@@ -1,13 +1,17 @@
 import type { Call } from '../assemble/call.ts';
+import { ownCopy } from '../common/span-text.ts';
 import type { LaneSettings } from '../model/settings.ts';
-import { dropChain, dropOldChains } from './chains.ts';
-import { followDeclared } from './declared.ts';
+import { sameRoute } from '../routes/routes.ts';
+import { dropStaleChains } from './chains.ts';
+import { followNamed } from './declared.ts';
 import { judgeAnswer } from './judge-answer.ts';
 import { judgeFailure } from './judge-failure.ts';
 import type { Change, JudgingCall, Ruling } from './judging.ts';
-import { type Lane, laneOf, type SessionRecord, sameLane } from './record.ts';
+import type { Lane, SessionRecord } from './record.ts';
+import { isTroubled, laneOf, NONE } from './usual.ts';
 
-export interface Verdict extends Ruling {
+export interface Verdict {
+  readonly ruling: Ruling;
   readonly changes: readonly Change[];
   /** The turn as a whole may show more. */
   readonly needsTurnEnd: boolean;
@@ -22,20 +26,19 @@ export function judgeCall(
   nowMs: number,
 ): Verdict {
   const lane = laneOf(session, call);
-  const earlier = turn.filter((other) => other.session === call.session && sameLane(other, call));
-  const judging: JudgingCall = { session, settings, nowMs, changes: [], call, lane, earlier };
-  lane.platform = call.platform ?? lane.platform;
-  dropOldChains(judging, call);
-  followDeclared(judging);
+  const judging: JudgingCall = { session, settings, nowMs, changes: NONE, call, lane, turn };
+  if (call.platform !== undefined && call.platform !== lane.platform) lane.platform = ownCopy(call.platform);
+  dropStaleChains(judging);
+  followNamed(judging);
   const ruling = judge(judging);
-  // A chain that ended in a stand-in's answer explains nothing more. With no session, other requests may be in it still.
-  if (session.chains && ruling.standsInFor && call.outcome === 'answered' && call.session !== undefined) {
-    for (const chain of session.chains) if (chain.state === 'answered') dropChain(judging, chain);
-  }
-  const needsTurnEnd = !isPlain(lane, ruling) || call.outcome !== 'answered';
-  const { why, standsInFor, isSideCall, due } = ruling;
-  const isMove = !!standsInFor && judging.changes.some(({ kind }) => kind === 'switch');
-  return { why, standsInFor, isSideCall, due, isMove, changes: judging.changes, needsTurnEnd };
+  if (call.outcome === 'answered') lane.answeredMs = call.endMs;
+  return { ruling, changes: judging.changes, needsTurnEnd: !isPlain(lane, call) };
+}
+
+/** The lane has one route, which is in no trouble, and the call is an answer from it. */
+export function isPlain({ usual }: Lane, { outcome, routes }: Call): boolean {
+  const only = usual.length === 1 ? usual[0] : undefined;
+  return !!only && !!routes && outcome === 'answered' && !isTroubled(only) && sameRoute(only.primary, routes.answered);
 }
 
 function judge(judging: JudgingCall): Ruling {
@@ -49,9 +52,4 @@ function judge(judging: JudgingCall): Ruling {
     case 'aborted':
       return judgeFailure(judging, { route: routes?.asked, reason: reason ?? 'timeout', endMs, aborted: true });
   }
-}
-
-/** The lane has one route, and the call was for it. */
-function isPlain({ usual }: Lane, { isNew }: Ruling): boolean {
-  return usual.length <= 1 && !isNew;
 }

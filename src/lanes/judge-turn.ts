@@ -1,41 +1,28 @@
 import type { Call, TurnEnd } from '../assemble/call.ts';
 import { SLACK_MS } from '../common/clock-slack.ts';
-import type { LaneSettings } from '../model/settings.ts';
 import { type KnownRoute, sameRoute } from '../routes/routes.ts';
-import { dropChain, findEarlyRetry, inTurnOf, isNearRecovery, runOut } from './chains.ts';
-import { noteAnswer, replace } from './changes.ts';
+import { CHAIN_MS, dropChain, hasTried, inTurnOf, isSince, runOut, slotOfFailure } from './chains.ts';
+import { noteAnswer, noteOf, replace } from './changes.ts';
 import { isExpected } from './declared.ts';
-import type { Change, Judging } from './judging.ts';
+import type { Judging } from './judging.ts';
 import { beganBefore, type Order, orderOf } from './order.ts';
+import type { Chain, Lane, Usual } from './record.ts';
 import {
   addUsual,
-  type Chain,
-  findLane,
-  isTroubled,
-  type Lane,
-  type SessionRecord,
-  sameLane,
-  type Usual,
-} from './record.ts';
-import {
   answeredOn,
   asksForTool,
   currentOf,
+  findLane,
+  hasRecurred,
   isFirstTurn,
-  isPrimaryOf,
-  isSmall,
-  isSmallerThan,
-  isStandInOf,
+  isRouteOf,
+  isTroubled,
   mainOf,
+  sameLane,
+  sameWork,
+  saysFarLess,
   slotOf,
 } from './usual.ts';
-
-/** One lane's part in a turn. */
-interface LaneTurn extends Judging {
-  readonly lane: Lane;
-  readonly calls: readonly Call[];
-  readonly isFirst: boolean;
-}
 
 /** A route that answered in the turn, and that the lane has never used. */
 interface Newcomer {
@@ -44,76 +31,61 @@ interface Newcomer {
   last: Call;
 }
 
-/** Edits `session` for the end of a turn, whose `calls` are all that session's. */
-export function judgeTurn(
-  session: SessionRecord,
-  { calls, cause }: TurnEnd,
-  settings: LaneSettings,
-  nowMs: number,
-): Change[] {
-  const judging: Judging = { session, settings, nowMs, changes: [] };
-  endChains(judging, calls, cause);
-  for (const [index, call] of calls.entries()) {
-    const lane = calls.findIndex((other) => sameLane(other, call)) === index && findLane(session, call);
-    if (!lane) continue;
-    const own = calls.filter((other) => sameLane(other, call));
-    if (isRoutine(lane, own)) continue;
-    // The primary that the user named for the whole app was asked, by another agent. This one has a model of its own.
-    lane.usual = lane.usual.filter(
-      ({ firstMs, primary, standIn }) =>
-        firstMs !== undefined ||
-        standIn ||
-        !calls.some((other) => other.routes && sameRoute(other.routes.asked, primary)),
-    );
-    judgeRoutes({
-      session,
-      settings,
-      nowMs,
-      changes: judging.changes,
-      lane,
-      calls: own,
-      isFirst: isFirstTurn(lane, own),
-    });
-  }
-  return judging.changes;
-}
-
-/** Nearly every turn with several models: the usual ones answered, and no other. It is cheap to see, and shows nothing. */
-function isRoutine({ usual }: Lane, calls: readonly Call[]): boolean {
-  const isOn = ({ outcome, routes }: Call, { primary }: Usual): boolean =>
-    outcome === 'answered' && routes?.answered === primary;
-  return (
-    calls.every((call) => usual.some((one) => isOn(call, one))) &&
-    usual.every((one) => !one.everyTurn || calls.some((call) => isOn(call, one)))
-  );
-}
-
-function endChains(judging: Judging, calls: readonly Call[], cause: TurnEnd['cause']): void {
+/** Edits the session for the end of a turn, whose calls are all that session's. Returns whether no failure is left in it. */
+export function judgeTurn(judging: Judging, turn: TurnEnd): boolean {
+  const { calls } = turn;
   const last = calls.at(-1);
-  for (const chain of judging.session.chains ?? []) {
-    if (!last || !inTurnOf(chain, last)) continue;
-    if (!calls.some((call) => call.outcome === 'answered' && call.startMs >= chain.retryFromMs))
-      findEarlyRetry(judging, chain);
-    // With no span of the app's around it, the next route is asked in a trace of its own.
-    const mayGoOn =
-      cause === 'root' && last.parentless && last.outcome === 'failed' && chain.last.lone && !last.oneLoop;
-    if (!mayGoOn) {
-      supplyHiddenFailure(judging, chain, calls);
-      runOut(judging, chain);
-    }
-    if (leavesUnanswered(chain, calls)) chain.turnOver = true;
-    else dropChain(judging, chain);
+  const chains = judging.session.chains.filter((chain) => last && inTurnOf(chain, last));
+  for (const chain of chains) endChain(judging, chain, turn);
+  for (const [index, call] of calls.entries()) {
+    const lane = calls.findIndex((other) => sameLane(other, call)) === index && findLane(judging.session, call);
+    if (lane) judgeRoutes(judging, lane, turn);
   }
+  return chains.every(({ state }) => state === 'answered');
+}
+
+function endChain(judging: Judging, chain: Chain, { calls, cause, hasRoot }: TurnEnd): void {
+  const last = calls.at(-1);
+  if (!calls.some((call) => call.outcome === 'answered' && call.startMs >= chain.retryFromMs)) {
+    findEarlyRetry(judging, chain);
+    // The rest of a turn whose root never came may have reached another replica.
+    const isRetry = ({ answer }: Usual): boolean =>
+      answer?.traceId === last?.traceId && (answer?.startMs ?? 0) >= chain.retryFromMs;
+    if (!hasRoot && judging.session.lanes.some(({ usual }) => usual.some(isRetry))) chain.state = 'answered';
+  }
+  // With no span of the app's around a turn that asked one route, the next route is asked in a trace of its own.
+  const isLone = calls.every(({ routes, after }) => !after && routes?.key === last?.routes?.key);
+  if (!(cause === 'root' && last?.parentless && last.outcome === 'failed' && isLone && !last.oneLoop)) {
+    supplyHiddenFailure(judging, chain, calls);
+    runOut(judging, chain);
+  }
+  if (leavesUnanswered(chain, calls)) chain.turnOver = true;
+  else dropChain(judging, chain);
 }
 
 /** Whether the chain's turn ended for want of an answer, so that a call of another turn may be its retry. */
-function leavesUnanswered({ state, side, closedMs, first }: Chain, calls: readonly Call[]): boolean {
-  if (side || closedMs !== undefined) return false;
-  // With no span of the app's around it, even the retry after a timeout is another trace.
-  if (state === 'aborted') return calls.at(-1)?.parentless !== undefined;
-  const isMainAnswer = (call: Call): boolean =>
-    !!first && !!call.routes && call.outcome === 'answered' && isSmallerThan(first, call.routes.answered);
-  return !calls.some((call) => isMainAnswer(call) && !asksForTool(call));
+function leavesUnanswered({ state, isSide, closedMs }: Chain, calls: readonly Call[]): boolean {
+  if (isSide || closedMs !== undefined || state === 'answered') return false;
+  // With no span of the app's around it, even the retry after an abort is another trace.
+  if (calls.at(-1)?.parentless) return true;
+  return (
+    state === 'failed' && !calls.some((call) => call.outcome === 'answered' && !asksForTool(call) && !call.oneLoop)
+  );
+}
+
+/** The retry of a chain whose spans came late may be here already, taken for the first call of a usual route. */
+function findEarlyRetry(judging: Judging, chain: Chain): void {
+  const { first, last, isSide, state } = chain;
+  if (!first || isSide || state !== 'failed') return;
+  for (const lane of judging.session.lanes.filter((one) => sameWork(one, chain.lane))) {
+    const retry = lane.usual.find((usual) => isSince(usual, chain) && !hasTried(chain, usual.primary));
+    if (!retry?.answer || retry.answer.traceId === last.traceId) continue;
+    lane.usual = lane.usual.filter((one) => one !== retry);
+    chain.state = 'answered';
+    const answer = { ...noteOf(retry.answer, judging.nowMs), agent: lane.agent };
+    replace(judging, slotOfFailure(judging, chain, first, true), 'failover', retry.primary, answer, chain.reason);
+    return;
+  }
 }
 
 /**
@@ -124,12 +96,89 @@ function supplyHiddenFailure({ session, settings }: Judging, chain: Chain, calls
   const { first, routes, state } = chain;
   const lane = findLane(session, chain.lane);
   const main = lane && mainOf(lane.usual);
-  if (!lane || !first || !main?.everyTurn || routes.length !== 1 || state === 'aborted' || isExpected(settings, first))
-    return;
-  if (slotOf(session, lane, lane, first) || isSmallerThan(first, currentOf(main))) return;
-  if (calls.some((call) => call.outcome === 'answered' || isUnrelated(call)) || wasAsked(calls, main)) return;
-  chain.first = currentOf(main);
-  chain.exhaustingMs = chain.last.endMs;
+  if (!lane || !first || !main?.everyTurn || routes.length !== 1 || state !== 'failed') return;
+  if (isExpected(settings, first) || slotOf(session, lane, first)) return;
+  if (calls.some((call) => call.outcome === 'answered' || isUnrelated(call) || asks(call, main))) return;
+  Object.assign(chain, { first: currentOf(main), reason: 'unknown', isRunningOut: true });
+}
+
+/** Decides for each new route whether it replaced a usual one, or joins them. */
+function judgeRoutes(judging: Judging, lane: Lane, turn: TurnEnd): void {
+  const calls = turn.calls.filter((call) => sameLane(lane, call));
+  // The primary that the user named for the whole app was asked, by another agent. This one has a model of its own.
+  if (lane.named)
+    lane.usual = lane.usual.filter(
+      (usual) => usual.firstMs !== undefined || usual.standIn || !turn.calls.some((call) => asks(call, usual)),
+    );
+  if (!calls.some(({ outcome }) => outcome === 'answered')) return;
+  const isRelated = !calls.some(isUnrelated);
+  let missing = lane.usual.filter((usual) => isRelated && usual.everyTurn && !lastAnswerOf(calls, usual));
+
+  for (const newcomer of newcomersOf(judging, lane, calls)) {
+    const { route, first, last } = newcomer;
+    // With no root to group them, a race or a subagent is a turn of its own. A later turn will show what the route is.
+    if (first.parentless && isRelated && (turn.hasRival || lane.usual.some((usual) => wasBusy(usual, newcomer))))
+      return;
+    const replaced =
+      leftUnfinished(lane, calls, newcomer) ?? missing.find((usual) => gaveWay(lane, usual, calls, newcomer));
+    missing = missing.filter((usual) => usual !== replaced);
+    if (!replaced) {
+      const usual = addUsual(lane, route, first.startMs, isRelated && isFirstTurn(lane, calls));
+      noteAnswer(usual, last, orderOf(last, judging.nowMs));
+      continue;
+    }
+    replace(judging, { lane, usual: replaced }, 'switch', route, first);
+    const change = judging.changes.findLast(({ about }) => about === first);
+    if (change) change.standIns = calls.filter((call) => answeredOn(call, route));
+  }
+  // Some route has to stay expected. A turn that is only a title would otherwise hide the next switch.
+  if (!lane.usual.some((usual) => usual.everyTurn && !missing.includes(usual))) return;
+  for (const usual of missing) usual.everyTurn = calls.some((call) => asks(call, usual));
+}
+
+/** The one that said most comes first, since it is the likeliest to have given the user's answer. */
+function newcomersOf({ session, settings, nowMs }: Judging, lane: Lane, calls: readonly Call[]): Newcomer[] {
+  const newcomers: Newcomer[] = [];
+  for (const call of calls) {
+    const route = call.routes?.answered;
+    if (!route || call.outcome !== 'answered' || route !== call.routes.asked || call.oneLoop) continue;
+    if (slotOf(session, lane, route) || isExpected(settings, route)) continue;
+    const failed = calls.findLast(({ outcome, startMs }) => outcome !== 'answered' && startMs <= call.startMs);
+    if (lane.usual.some((usual) => mayHaveStoodIn(usual, call, orderOf(failed ?? call, nowMs)))) continue;
+    const known = newcomers.find((one) => sameRoute(one.route, route));
+    if (known) known.last = call;
+    else newcomers.push({ route, first: call, last: call });
+  }
+  return newcomers.sort(
+    (a, b) => (b.last.usage?.output ?? 0) - (a.last.usage?.output ?? 0) || b.last.endMs - a.last.endMs,
+  );
+}
+
+/** A stand-in is forgotten when its primary recovers. If it were then taken for usual, it would hide the next failover. */
+function mayHaveStoodIn(usual: Usual, call: Call, order: Order): boolean {
+  if (!isUnrelated(call)) return beganBefore(order, usual.recoveredMs);
+  return isTroubled(usual) || Math.abs(order.startMs - (usual.recoveredMs ?? 0)) < CHAIN_MS;
+}
+
+/** The usual route that stopped at a tool's call, if the newcomer took over and ended the turn. */
+function leftUnfinished(lane: Lane, calls: readonly Call[], { first, last }: Newcomer): Usual | undefined {
+  if (asksForTool(last) && calls.some(({ outcome, startMs }) => outcome === 'answered' && startMs > last.startMs))
+    return undefined;
+  return lane.usual.findLast((usual) => {
+    const answer = lastAnswerOf(calls, usual);
+    // A router may give every answer through a tool, and so may an agent whose title follows.
+    return !!answer && usual.finishes && asksForTool(answer) && answer.endMs <= first.startMs + SLACK_MS;
+  });
+}
+
+/** A missing route that was asked in vain is replaced only by a call that came after it, and not by one beside it. */
+function gaveWay(lane: Lane, missing: Usual, calls: readonly Call[], { last }: Newcomer): boolean {
+  const wasTitle = !hasRecurred(missing) && lane.usual.some((other) => saysFarLess(missing, other));
+  return !wasTitle && calls.every((call) => !asks(call, missing) || call.endMs <= last.startMs + SLACK_MS);
+}
+
+function wasBusy({ busyFromMs, busyUntilMs }: Usual, { first, last }: Newcomer): boolean {
+  return busyFromMs < last.endMs - SLACK_MS && busyUntilMs > first.startMs + SLACK_MS;
 }
 
 /** Sessionless requests with only a library's spans around them have nothing to do with one another. */
@@ -137,127 +186,12 @@ function isUnrelated({ session, parentless }: Call): boolean {
   return session === undefined && parentless === 'wrapped';
 }
 
-/** Decides for each new route whether it replaced a usual one, or joins them. */
-function judgeRoutes(turn: LaneTurn): void {
-  const { lane, calls, nowMs, isFirst } = turn;
-  const isRelated = !calls.some(isUnrelated);
-  let missing = lane.usual.filter((usual) => isRelated && usual.everyTurn && !lastAnswerOf(calls, usual));
-  missing = missing.filter((usual) => !mergeIntoPicked(turn, usual));
-  if (!calls.some(({ outcome }) => outcome === 'answered')) return;
-  const newcomers = newcomersOf(turn).sort(
-    (a, b) => Number(isSmall(a.route)) - Number(isSmall(b.route)) || b.last.endMs - a.last.endMs,
+function lastAnswerOf(calls: readonly Call[], usual: Usual): Call | undefined {
+  return calls.findLast(
+    ({ outcome, routes }) => outcome === 'answered' && !!routes && isRouteOf(usual, routes.answered),
   );
-
-  for (const [index, newcomer] of newcomers.entries()) {
-    const { route, first, last } = newcomer;
-    const replaced =
-      leftUnfinished(turn, newcomer) ?? missingInPlaceOf(turn, newcomer, missing, newcomers.length - index - 1);
-    missing = missing.filter((usual) => usual !== replaced);
-    if (!replaced) {
-      noteAnswer(addUsual(lane, route, first.startMs, isFirst && isRelated), last, orderOf(last, nowMs));
-      continue;
-    }
-    replace(turn, { lane, usual: replaced }, 'switch', route, first);
-    const change = turn.changes.findLast(({ about }) => about === first);
-    if (change) change.standIns = calls.filter((call) => answeredOn(call, route));
-  }
-  // Some route has to stay expected. A turn that is only a title would otherwise hide the next switch.
-  if (!lane.usual.some((usual) => usual.everyTurn && !missing.includes(usual))) return;
-  for (const usual of missing) usual.everyTurn = wasAsked(calls, usual);
-}
-
-function newcomersOf({ session, settings, nowMs, lane, calls }: LaneTurn): Newcomer[] {
-  const newcomers: Newcomer[] = [];
-  for (const call of calls) {
-    const route = call.routes?.answered;
-    if (!route || call.outcome !== 'answered' || route !== call.routes.asked || call.oneLoop) continue;
-    if (slotOf(session, lane, call, route) || isExpected(settings, route)) continue;
-    const failed = calls.findLast(({ outcome, startMs }) => outcome !== 'answered' && startMs <= call.startMs);
-    if (mayHaveStoodIn(session, orderOf(failed ?? call, nowMs))) continue;
-    // Among unrelated requests, a stand-in that was taken for usual would hide the next failover to it.
-    if (isUnrelated(call) && (lane.usual.some(isTroubled) || isNearRecovery(lane, orderOf(call, nowMs)))) continue;
-    const known = newcomers.find((one) => sameRoute(one.route, route));
-    if (known) known.last = call;
-    else newcomers.push({ route, first: call, last: call });
-  }
-  return newcomers;
-}
-
-/** A stand-in is forgotten when its primary recovers, which may be before the turn ends. */
-function mayHaveStoodIn({ lanes }: SessionRecord, order: Order): boolean {
-  return lanes.some(({ usual }) => usual.some(({ recoveredMs }) => beganBefore(order, recoveredMs)));
-}
-
-/** The usual route that stopped in the middle of its work, if the newcomer took over and ended the turn. */
-function leftUnfinished({ lane, calls, isFirst }: LaneTurn, { route, first, last }: Newcomer): Usual | undefined {
-  if (calls.some(({ outcome, startMs }) => outcome === 'answered' && startMs > last.startMs) && asksForTool(last))
-    return undefined;
-  return lane.usual.findLast((usual) => {
-    const answer = lastAnswerOf(calls, usual);
-    if (!answer || answer.endMs > first.startMs + SLACK_MS) return false;
-    // A router may give every answer through a tool, and so may an agent whose title follows.
-    if (asksForTool(answer)) return usual.finishes || (isFirst && isSmall(route) === isSmall(currentOf(usual)));
-    const brokeOff = answer.finishReason === undefined && answer.usage === undefined;
-    return brokeOff && usual.finishes && last.finishReason !== undefined;
-  });
-}
-
-/** The missing route that the newcomer most likely stands in for. `others` are the newcomers still to be placed. */
-function missingInPlaceOf(turn: LaneTurn, newcomer: Newcomer, missing: Usual[], others: number): Usual | undefined {
-  const candidates = missing.filter((usual) => mayReplace(turn, newcomer, usual));
-  candidates.sort((a, b) => (a.firstMs ?? 0) - (b.firstMs ?? 0));
-  const large = candidates.filter(({ primary }) => !isSmall(primary));
-  // Where more are missing than are new, the last ones are what follows an answer only now and then, such as a title.
-  return (large.length > 0 ? large : candidates).slice(0, others + 1).at(-1);
-}
-
-function mayReplace(turn: LaneTurn, newcomer: Newcomer, missing: Usual): boolean {
-  const { lane, calls, isFirst } = turn;
-  if (isOnlySideCall(lane, calls, missing) || !keepsOrder(turn, newcomer, missing)) return false;
-  const asked = calls.findLast((call) => asks(call, missing));
-  if (!asked) return true;
-  // The missing route was asked in vain. A call before it is not in its place, and one beside it may be a guardrail.
-  const { route, first, last } = newcomer;
-  const isAfter = isFirst ? first.startMs >= asked.endMs - SLACK_MS : last.endMs > asked.startMs + SLACK_MS;
-  return isAfter && isSmall(currentOf(missing)) === isSmall(route);
-}
-
-/** A call before the main model's, such as a summariser's, is not in the place of one that came after it, and the reverse. */
-function keepsOrder({ lane, calls }: LaneTurn, { first, last }: Newcomer, missing: Usual): boolean {
-  return lane.usual.every((other) => {
-    const own = other !== missing && other.everyTurn ? calls.filter((call) => asks(call, other)) : [];
-    if (own.length === 0 || missing.firstMs === undefined) return true;
-    return (other.firstMs ?? 0) < missing.firstMs
-      ? own.some(({ startMs }) => startMs < last.endMs - SLACK_MS)
-      : own.some(({ endMs }) => endMs > first.startMs + SLACK_MS);
-  });
-}
-
-/** A small model that one turn has used beside a larger one, which goes on answering, wrote the session's title. */
-function isOnlySideCall(lane: Lane, calls: readonly Call[], { primary, firstMs, answer }: Usual): boolean {
-  const wasUsedOnce = firstMs !== undefined && answer?.startMs === firstMs;
-  return wasUsedOnce && lane.usual.some((other) => isSmallerThan(primary, other.primary) && lastAnswerOf(calls, other));
-}
-
-/** A route that was new in this turn, and then failed, had been picked in the place of the missing one. */
-function mergeIntoPicked({ lane, calls }: LaneTurn, missing: Usual): boolean {
-  const startMs = Math.min(...calls.map((call) => call.startMs));
-  const picked = lane.usual.find((usual) => !usual.everyTurn && isTroubled(usual) && (usual.firstMs ?? 0) >= startMs);
-  if (!picked || isTroubled(missing) || wasAsked(calls, missing)) return false;
-  picked.former = missing.primary;
-  picked.everyTurn = true;
-  lane.usual = lane.usual.filter((usual) => usual !== missing);
-  return true;
-}
-
-function lastAnswerOf(calls: readonly Call[], { primary, standIn }: Usual): Call | undefined {
-  return calls.findLast((call) => answeredOn(call, primary) || (standIn && answeredOn(call, standIn.route)));
-}
-
-function wasAsked(calls: readonly Call[], usual: Usual): boolean {
-  return calls.some((call) => asks(call, usual));
 }
 
 function asks({ routes }: Call, usual: Usual): boolean {
-  return routes !== undefined && (isPrimaryOf(usual, routes.asked) || isStandInOf(usual, routes.asked));
+  return routes !== undefined && isRouteOf(usual, routes.asked);
 }

@@ -4,18 +4,14 @@ import type { Log } from '../model/log.ts';
 import type { LaneSettings } from '../model/settings.ts';
 import type { CallOutcome, Sink } from '../model/signal.ts';
 import type { State, Table } from '../model/state.ts';
-import { showRoute } from '../routes/routes.ts';
-import { inTurnOf } from './chains.ts';
-import { FamiliarRoutes } from './familiar-routes.ts';
-import { upgradeSession } from './format-1.ts';
-import { judgeCall, type Verdict } from './judge-call.ts';
+import { type KnownRoute, showRoute } from '../routes/routes.ts';
+import { isPlain, judgeCall, type Verdict } from './judge-call.ts';
 import { judgeTurn } from './judge-turn.ts';
-import type { Change } from './judging.ts';
-import { createSession, findLane, type SessionRecord } from './record.ts';
+import type { Judging } from './judging.ts';
+import type { Lane, SessionRecord } from './record.ts';
 import { Reporter, sessionKeyFor } from './reporter.ts';
-import { isSteadyFlat, isSteadyTurn, judgeSteady } from './steady.ts';
-import { createStored, edit, pack, type StoredSession, unpack } from './stored.ts';
-import { isPrimaryOf, isStandInOf } from './usual.ts';
+import { SplitTurns } from './split-turns.ts';
+import { createSession, findLane, isStandInOf, NONE } from './usual.ts';
 
 /** A session with no call for this long is forgotten. */
 const SESSION_IDLE_MS = 24 * 3_600_000;
@@ -36,36 +32,21 @@ export interface LanesParts {
 
 /** The only judge. It finds each call's record, has the rules edit it, and reports what they find. */
 export class Lanes implements CallSink {
+  readonly isShared: boolean;
   readonly #parts: LanesParts;
   readonly #reporter: Reporter;
-  readonly #familiar: FamiliarRoutes;
-  readonly #sessions: Table<StoredSession>;
-  readonly #sessionless: Table<StoredSession>;
+  readonly #sessions: Table<SessionRecord>;
+  readonly #sessionless: Table<SessionRecord>;
+  #splitTurns: SplitTurns | undefined;
 
   constructor(parts: LanesParts) {
-    const { sink, settings } = parts;
+    const { state, localState, settings } = parts;
+    const spec = { idleMs: SESSION_IDLE_MS, create: createSession };
+    this.isShared = state.shared;
     this.#parts = parts;
-    this.#reporter = new Reporter(sink, parts.log, settings);
-    this.#familiar = new FamiliarRoutes(this.#reporter.keys);
-    const spec = { idleMs: SESSION_IDLE_MS, create: createStored };
-    this.#sessions = parts.state.table({
-      ...spec,
-      name: 'lane',
-      limit: settings.maxSessions,
-      format1: {
-        table: 'lane',
-        upgrade(record) {
-          const stored = createStored();
-          pack(stored, upgradeSession(record));
-          return stored;
-        },
-      },
-    });
-    this.#sessionless = parts.localState.table({
-      ...spec,
-      name: 'sessionless-lane',
-      limit: MAX_SESSIONLESS,
-    });
+    this.#reporter = new Reporter(parts.sink, parts.log);
+    this.#sessions = state.table({ ...spec, name: 'lane', limit: settings.maxSessions });
+    this.#sessionless = localState.table({ ...spec, name: 'sessionless-lane', limit: MAX_SESSIONLESS });
   }
 
   get tracked(): number {
@@ -75,14 +56,11 @@ export class Lanes implements CallSink {
   call(call: Call, earlier: readonly Call[]): boolean {
     const { settings, now } = this.#parts;
     if (!call.again) this.#parts.onCall?.(call);
-    const table = this.#tableOf(call);
     const nowMs = now();
     let needsTurnEnd: boolean | undefined;
-    table.update(
+    this.#tableOf(call).update(
       recordKeyOf(call),
-      (stored) =>
-        judgeSteady(stored, call, nowMs) ??
-        edit(stored, (session) => judgeCall(session, call, earlier, settings, nowMs)),
+      (session) => judgeCall(session, call, earlier, settings, nowMs),
       (verdict) => {
         needsTurnEnd = verdict.needsTurnEnd;
         this.#conclude(verdict, call);
@@ -90,95 +68,90 @@ export class Lanes implements CallSink {
     );
     if (needsTurnEnd !== undefined) return needsTurnEnd;
     // The verdict is on its way to Redis, and the span is about to leave. The record as last seen has to do.
-    const seen = table.peek(recordKeyOf(call)) ?? createStored();
-    const route = call.routes?.answered;
-    if (route && findLane(unpack(seen), call)?.usual.some((usual) => isStandInOf(usual, route)))
-      this.#reporter.active(call);
-    return !isSteadyFlat(seen, call);
+    const lane = this.#lastSeen(call);
+    if (primaryBehind(lane, call.routes?.answered)) this.#reporter.active(call);
+    return !lane || !isPlain(lane, call);
   }
 
-  turnEnded({ calls, cause }: TurnEnd): void {
-    const { settings, now, sink } = this.#parts;
-    const nowMs = now();
-    for (const [index, call] of calls.entries()) {
-      if (calls.findIndex((other) => sharesRecord(other, call)) < index) continue;
-      const own = calls.filter((other) => sharesRecord(other, call));
-      const failed = own.findLast(({ outcome }) => outcome !== 'answered');
-      const judge = (session: SessionRecord): Change[] => judgeTurn(session, { calls: own, cause }, settings, nowMs);
-      this.#tableOf(call).update(
-        recordKeyOf(call),
-        (stored) => ({
-          wasAnswered:
-            !!failed && !stored.whole?.chains?.some((one) => one.state !== 'answered' && inTurnOf(one, failed)),
-          changes: isSteadyTurn(stored, own) ? [] : edit(stored, judge),
-          usual: (stored.whole && findLane(stored.whole, call)?.usual) ?? [],
-        }),
-        ({ changes, usual, wasAnswered }) => {
-          if (failed && (cause === 'quiet' || !failed.parentless))
-            sink.turnEnded({ call: this.#reporter.outcomeOf(failed), wasAnswered });
-          if (usual.length > 1) for (const { primary } of usual) this.#familiar.addUsual(primary, call, nowMs);
-          this.#report(changes, own.at(-1) ?? call);
-        },
-      );
+  turnEnded(turn: TurnEnd): void {
+    for (const [index, call] of turn.calls.entries()) {
+      if (turn.calls.findIndex((other) => sharesRecord(other, call)) < index) continue;
+      this.#endTurn({ ...turn, calls: turn.calls.filter((other) => sharesRecord(other, call)) }, call);
     }
   }
 
   /** The outcome of a call that has not ended. It changes no record, so it knows only the stand-ins of earlier calls. */
   suppose(call: Call): CallOutcome {
-    const stored = this.#tableOf(call).peek(recordKeyOf(call));
-    const route = call.routes?.asked;
-    const usual = stored && route && findLane(unpack(stored), call)?.usual.find((one) => isStandInOf(one, route));
-    return this.#reporter.outcomeOf(call, { standsInFor: usual?.primary });
+    return this.#reporter.outcomeOf(call, { standsInFor: primaryBehind(this.#lastSeen(call), call.routes?.asked) });
   }
 
   /** Judges the calls on an empty record. Only a failover is taken from that, since it needs no history. */
-  preview(calls: readonly Call[], overdue: boolean): void {
+  preview(calls: readonly Call[]): void {
     const { settings, now } = this.#parts;
     const session = createSession();
-    const verdicts = calls.map((call, index) => judgeCall(session, call, calls.slice(0, index), settings, now()));
+    const verdict = calls.map((call, index) => judgeCall(session, call, calls.slice(0, index), settings, now())).at(-1);
+    const failover = verdict?.changes.find(({ kind }) => kind === 'failover');
     const answer = calls.at(-1);
-    const verdict = verdicts.at(-1);
-    if (!answer || !verdict?.standsInFor) return;
-    if (!overdue) this.#reporter.active(answer);
-    const failover = verdict.changes.find(({ type, kind }) => type === 'found' && kind === 'failover');
-    if (!failover || !this.#isNews(failover, answer)) return;
-    if (!overdue) {
+    if (!answer || !failover) return;
+    this.#reporter.active(answer);
+    if (failover.type === 'found' && !primaryBehind(this.#lastSeen(answer), failover.to))
       this.#reporter.mark(failover, answer);
-      return;
-    }
-    this.#familiar.addStandIn(failover.to, answer, now());
-    this.#reporter.preview(failover, answer);
   }
 
-  /** Whether the lane is sure to agree, once it has the calls. */
-  #isNews({ to }: Change, call: Call): boolean {
-    const stored = call.session === undefined ? undefined : this.#sessions.peek(call.session);
-    const isUnknown = call.session === undefined || this.#parts.state.shared;
-    if (isUnknown && this.#familiar.has(to, call, this.#parts.now())) return false;
-    return (
-      !stored ||
-      !unpack(stored).lanes.some((lane) => lane.usual.some((usual) => isStandInOf(usual, to) || isPrimaryOf(usual, to)))
+  share(call: Call): void {
+    this.#splitTurns ??= new SplitTurns(this.#parts.state);
+    this.#splitTurns.add(call, (calls) => {
+      for (const [index, one] of calls.entries()) this.call(one, calls.slice(0, index));
+    });
+  }
+
+  /** `turn` holds the calls of one record, and `call` is one of them. */
+  #endTurn(turn: TurnEnd, call: Call): void {
+    const { settings, now, sink } = this.#parts;
+    const nowMs = now();
+    const failed = turn.calls.findLast(({ outcome }) => outcome !== 'answered');
+    const tellEnd = (wasAnswered: boolean): void => {
+      if (failed && (turn.cause === 'quiet' || !failed.parentless))
+        sink.turnEnded({ call: this.#reporter.outcomeOf(failed), wasAnswered });
+    };
+    // The replica that has the root knows the session, and how the turn ended.
+    if (this.isShared && !turn.hasRoot && call.isPartial && call.session === undefined) {
+      tellEnd(true);
+      return;
+    }
+    this.#tableOf(call).update(
+      recordKeyOf(call),
+      (session) => {
+        const judging: Judging = { session, settings, nowMs, changes: NONE };
+        return { wasAnswered: judgeTurn(judging, turn), changes: judging.changes };
+      },
+      ({ wasAnswered, changes }) => {
+        tellEnd(wasAnswered);
+        for (const change of changes) this.#reporter.change(change, turn.calls.at(-1) ?? call);
+      },
     );
   }
 
-  #conclude(verdict: Verdict, call: Call): void {
-    this.#parts.log.debug?.(`${describe(call)}: ${verdict.why}`);
-    if (!call.again) this.#reporter.outcome(call, verdict);
-    if (verdict.standsInFor) this.#reporter.active(call);
-    if (verdict.changes.length > 0) this.#report(verdict.changes, call);
+  #conclude({ ruling, changes }: Verdict, call: Call): void {
+    this.#parts.log.debug?.(`${describe(call)}: ${ruling.why}`);
+    if (!call.again) this.#parts.sink.outcome(this.#reporter.outcomeOf(call, ruling));
+    if (ruling.standsInFor) this.#reporter.active(call);
+    for (const change of changes) this.#reporter.change(change, call);
   }
 
-  #report(changes: readonly Change[], call: Call): void {
-    for (const change of changes) {
-      if (change.kind === 'recovery') this.#familiar.removeStandIn(change.from, call);
-      else if (change.kind !== 'exhausted') this.#familiar.addStandIn(change.to, call, this.#parts.now());
-      this.#reporter.change(change, call);
-    }
+  #lastSeen(call: Call): Lane | undefined {
+    const session = this.#tableOf(call).peek(recordKeyOf(call));
+    return session && findLane(session, call);
   }
 
-  #tableOf({ session }: Call): Table<StoredSession> {
+  #tableOf({ session }: Call): Table<SessionRecord> {
     return session === undefined ? this.#sessionless : this.#sessions;
   }
+}
+
+/** The primary that `route` stands in for. */
+function primaryBehind(lane: Lane | undefined, route: KnownRoute | undefined): KnownRoute | undefined {
+  return route && lane?.usual.find((usual) => isStandInOf(usual, route))?.primary;
 }
 
 /** A session's id is used as it is, since joining it to anything would mean hashing a new string for every call. */

@@ -3,13 +3,12 @@ import type { Call } from '../assemble/call.ts';
 import { isoTime, withoutUndefined } from '../common/plain-data.ts';
 import { routeLabel } from '../common/route-labels.ts';
 import { sessionKeyOf } from '../common/session-key.ts';
+import { ownCopy } from '../common/span-text.ts';
 import type { FallbackFinding, FallbackKind, TimedFinding } from '../model/finding.ts';
 import type { Log } from '../model/log.ts';
-import type { LaneSettings } from '../model/settings.ts';
 import type { CallOutcome, KeyedRoute, Sink } from '../model/signal.ts';
 import type { Annotation, SpanRef } from '../model/span.ts';
 import { type KnownRoute, sameRoute, showMove } from '../routes/routes.ts';
-import { namedPrimary } from './declared.ts';
 import type { Change, Ruling } from './judging.ts';
 import type { CallNote } from './record.ts';
 import { RouteKeys } from './route-keys.ts';
@@ -28,17 +27,11 @@ export class Reporter {
   readonly keys = new RouteKeys();
   readonly #sink: Sink;
   readonly #log: Log;
-  readonly #settings: LaneSettings;
   readonly #done = new LRUCache<string, 'marked' | 'told'>({ maxSize: MAX_REMEMBERED, sizeCalculation: () => 1 });
 
-  constructor(sink: Sink, log: Log, settings: LaneSettings) {
-    this.#settings = settings;
+  constructor(sink: Sink, log: Log) {
     this.#sink = sink;
     this.#log = log;
-  }
-
-  outcome(call: Call, ruling: Ruling): void {
-    this.#sink.outcome(this.outcomeOf(call, ruling));
   }
 
   outcomeOf(call: Call, ruling: Omit<Ruling, 'why'> = {}): CallOutcome {
@@ -73,47 +66,34 @@ export class Reporter {
   mark(change: Change, call: Call): void {
     if (this.#progressOf(change)) return;
     this.#done.set(keyOf(change.kind, change.about, change.about.spanId), 'marked');
-    this.#sink.annotate(spanOf(change, call), annotationOf(findingOf(change, call), change), true);
+    this.#sink.annotate(spanOf(change), annotationOf(findingOf(change, call), change), true);
   }
 
   change(change: Change, call: Call): void {
     const { type, kind, lane, about, primary } = change;
-    const wasPreviewed = kind === 'failover' && this.#done.delete(this.#previewKeyOf(change, call));
-    const wasTold = wasPreviewed || ((type === 'found' || kind !== 'exhausted') && this.#progressOf(change) === 'told');
-    if (type === 'still' && (wasTold || call.again)) return;
+    // A call is judged again when its session or agent turns up late, or a failure before it.
+    if (type === 'found' ? this.#progressOf(change) === 'told' : call.again) return;
     const finding = findingOf(change, call);
-    if (type === 'found' && !wasTold) {
+    if (type === 'found') {
       this.mark(change, call);
       this.#done.set(keyOf(kind, about, about.spanId), 'told');
       this.#log.debug?.(`span ${about.spanId}: ${kind} from ${routeLabel(finding.from)} to ${routeLabel(finding.to)}`);
-      this.#sink.finding(finding, spanOf(change, call));
+      this.#sink.finding(finding, spanOf(change));
     }
     this.#sink.signal({
-      type: wasTold ? 'adopted' : type,
+      type,
       finding,
-      sessionKey: sessionKeyFor(call),
+      sessionKey: ownCopy(sessionKeyFor(call)),
       lane: lane.agent === undefined ? lane.work : `${lane.work}/${lane.agent}`,
       primary: primary === change.from ? { ...this.keys.of(primary), route: finding.from } : this.keys.of(primary),
       fromKey: this.keys.ofStandIn(change.from, primary).key,
       toKey: this.keys.ofStandIn(change.to, primary).key,
-      isNamed: lane.chosen !== undefined || namedPrimary(this.#settings, call) !== undefined,
-      finishReason: about.finishReason,
+      isNamed: lane.named !== undefined,
+      finishReason: ownCopy(about.finishReason),
       answers: answersOf(change, call).map((one) => this.outcomeOf(one, { standsInFor: primary })),
       platform: lane.platform,
       sampled: about.sampled,
     });
-  }
-
-  /** Tells a failover that its lane has yet to judge. The lane may find it first in another turn of the same session. */
-  preview(change: Change, call: Call): void {
-    if (this.#done.has(this.#previewKeyOf(change, call))) return;
-    this.change(change, call);
-
-    this.#done.set(this.#previewKeyOf(change, call), 'told');
-  }
-
-  #previewKeyOf({ kind, to }: Change, call: Call): string {
-    return `${kind} ${this.keys.of(to).key} ${sessionKeyFor(call)}`;
   }
 
   #progressOf({ kind, about }: Change): 'marked' | 'told' | undefined {
@@ -193,19 +173,19 @@ function answersOf({ type, kind, about, standIns, to }: Change, call: Call): rea
   return [{ ...call, ...about, startMs: about.endMs, outcome: 'answered', routes, after: undefined, usage: undefined }];
 }
 
-function spanOf({ about: { traceId, spanId, endMs, sampled }, lane }: Change, call: Call): SpanRef {
-  return { service: lane.service, environment: lane.environment ?? call.environment, traceId, spanId, endMs, sampled };
+function spanOf({ about: { traceId, spanId, endMs, sampled }, lane }: Change): SpanRef {
+  return { service: lane.service, environment: lane.environment, traceId, spanId, endMs, sampled };
 }
 
 function findingOf(change: Change, call: Call): TimedFinding {
-  const { service, environment, traceId, spanId, endMs } = spanOf(change, call);
+  const { service, environment, traceId, spanId, endMs } = spanOf(change);
   const { kind, reason } = change;
   const [from, to] = showMove(change.from, change.to);
   return withoutUndefined({
     kind,
     service,
     environment,
-    session: call.session,
+    session: ownCopy(call.session),
     traceId,
     spanId,
     time: isoTime(endMs),

@@ -1,8 +1,10 @@
+import { LRUCache } from 'lru-cache';
 import type { KeyedRoute } from '../model/signal.ts';
 import { formOf } from '../routes/model-form.ts';
 import { type KnownRoute, routeKey, sameRoute, showRoute } from '../routes/routes.ts';
 
 const MAX_ROUTES = 1_000;
+const MAX_PER_NAME = 100;
 /** Where a route that names only the model that answered is listed. It may have been asked for by quite another name. */
 const ANY_NAME = '';
 
@@ -19,9 +21,9 @@ interface Known {
 export class RouteKeys {
   readonly #keyed = new WeakMap<KnownRoute, KeyedRoute>();
   /** By the key of each spelling seen. */
-  readonly #known = new Map<string, Known>();
+  readonly #known = new LRUCache<string, Known>({ max: MAX_ROUTES });
   /** By the bare names of their models, so that an app with a model for each customer does not compare them all. */
-  readonly #byName = new Map<string, Set<Known>>();
+  readonly #byName = new LRUCache<string, Known[]>({ max: MAX_ROUTES });
 
   of(route: KnownRoute): KeyedRoute {
     let keyed = this.#keyed.get(route);
@@ -49,18 +51,15 @@ export class RouteKeys {
   }
 
   #add(route: KnownRoute, key: string): Known {
-    if (this.#known.size >= MAX_ROUTES) {
-      this.#known.clear();
-      this.#byName.clear();
-    }
     const names = bareNamesOf(route);
     const candidates = names.includes(ANY_NAME)
-      ? [...this.#known.values()]
-      : [...names, ANY_NAME].flatMap((name) => [...(this.#byName.get(name) ?? [])]);
+      ? [...this.#known.values()].reverse()
+      : [...names, ANY_NAME].flatMap((name) => this.#byName.get(name) ?? []);
     const known = candidates.find((one) => sameRoute(one.route, route)) ?? { route, key };
     if (key.length > routeKey(known.route).length) known.route = route;
     this.#known.set(key, known);
-    for (const name of names) this.#byName.set(name, (this.#byName.get(name) ?? new Set<Known>()).add(known));
+    for (const name of names)
+      this.#byName.set(name, [...new Set(this.#byName.get(name)).add(known)].slice(-MAX_PER_NAME));
     return known;
   }
 }

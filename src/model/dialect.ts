@@ -17,7 +17,10 @@ export interface TokenUsage {
 
 /** One attempt at a model, as its span tells it. */
 export interface CallFacts {
-  /** An aborted call is neither a success nor a failure. A timeout is a failure. */
+  /**
+   * What the span's error says. An aborted call is neither a success nor a failure, and a timeout is a failure. Say
+   * `answered` where there is no error: the finish reason and the tokens are then checked for you.
+   */
   outcome: 'answered' | 'failed' | 'aborted';
   provider?: string;
   /** The model asked for. */
@@ -39,6 +42,10 @@ export interface CallFacts {
    */
   reason?: FailureReason;
   finishReason?: string;
+  /** The answer was asked for as a stream. Default: read from the usual keys. */
+  streams?: boolean;
+  /** Calls that share this are one request's attempts, made one after another whatever their spans' times say. */
+  requestId?: string;
   /** The route that failed just before, where one span tells of both. */
   after?: NamedRoute & { readonly reason?: FailureReason };
   /** The parent span completes the story, so the verdict waits for it. */
@@ -71,10 +78,11 @@ export interface SpanFacts {
   /**
    * - `wrapper`: a library's own span around one request, which says nothing of where a turn ends.
    * - `request`: a gateway's span for one request. Its retries are in the same trace.
+   * - `turn`: one turn of a conversation that is all in one trace.
    * - `step`: a tool or a named step. `agent` is its name, and the calls below it have their own lane.
    * - `alternatives`: a fallback chain. The steps right below it share a lane.
    */
-  role?: 'wrapper' | 'request' | 'step' | 'alternatives';
+  role?: 'wrapper' | 'request' | 'turn' | 'step' | 'alternatives';
   /**
    * The route that the calls below were meant for, where their own spans do not say. On `alternatives` it is the first
    * choice: a call to another model means that this one failed.

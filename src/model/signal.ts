@@ -16,10 +16,8 @@ export interface FallbackSignal extends SignalBase {
    * - `found`: a new finding.
    * - `still`: no new finding. The lane made another call on its fallback, or ended another turn exhausted. `finding`
    *   repeats the kind, routes and reason that it left its primary with, and has the ids of this call.
-   * - `adopted`: this finding was signalled before its session was known. Nothing is sent,
-   *   but the session takes over the throttle, and the fact that the fallback was announced.
    */
-  readonly type: 'found' | 'still' | 'adopted';
+  readonly type: 'found' | 'still';
   readonly finding: TimedFinding;
   /** Tells apart the lanes of one session. */
   readonly lane: string;

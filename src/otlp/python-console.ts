@@ -27,7 +27,8 @@ export function pythonToOtlp(span: Fields): Fields {
     flags: span.kind === 'SpanKind.SERVER' ? REMOTE_PARENT : 0,
     name: span.name,
     startTimeUnixNano: nanoseconds(span.start_time, 'start_time'),
-    endTimeUnixNano: nanoseconds(span.end_time, 'end_time'),
+    // A span that was printed while it was still open has none.
+    endTimeUnixNano: nanoseconds(span.end_time ?? span.start_time, 'end_time'),
     status: { code: `STATUS_CODE_${text(status.status_code)}`, message: status.description },
     attributes: pairs(span.attributes),
     events: list(span.events, 'events').map(({ name, attributes }) => ({ name, attributes: pairs(attributes) })),

@@ -1,3 +1,5 @@
+import { withoutLogin } from '../common/span-text.ts';
+
 /** A server, as a call's span names it. */
 export interface Server {
   readonly address?: string;
@@ -45,8 +47,8 @@ const OLLAMA_PORT = 11_434;
 
 /** Some libraries write the base URL where the host goes. Only its host and port are kept: the rest may hold a key. */
 export function serverOf({ address, port }: Server): Server {
-  if (!address?.includes('/')) return { address: address?.toLowerCase(), port };
-  const url = URL.parse(address.includes('://') ? address : `http://${address}`);
+  if (!address || !/[/@?#]/.test(address)) return { address: address?.toLowerCase(), port };
+  const url = URL.parse(withoutLogin(address.includes('://') ? address : `http://${address}`));
   return { address: url?.hostname.replace(/^\[|\]$/g, '') || undefined, port: Number(url?.port) || port };
 }
 

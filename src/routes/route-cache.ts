@@ -1,3 +1,5 @@
+import { LRUCache } from 'lru-cache';
+import { ownCopy, withoutLogin } from '../common/span-text.ts';
 import type { CallFacts } from '../model/dialect.ts';
 import { type CallRoutes, routesOf } from './routes.ts';
 
@@ -12,25 +14,46 @@ interface Entry {
 
 /**
  * Remembers `routesOf`. An app uses a handful of routes, so this spares nearly every call the parsing of names, and lets
- * all lanes on a route share one object.
+ * all lanes on a route share one object. Every name in a route is a copy made here.
  */
 export class RouteCache {
-  readonly #byModel = new Map<string | undefined, Entry[]>();
+  readonly #byModel = new LRUCache<string, Entry[]>({ max: MAX_MODELS });
 
   get(call: CallFacts, askedProvider?: string): CallRoutes | undefined {
-    let entries = this.#byModel.get(call.requestModel);
+    const model = call.requestModel ?? '';
+    let entries = this.#byModel.get(model);
     if (!entries) {
-      if (this.#byModel.size >= MAX_MODELS) this.#byModel.clear();
       entries = [];
-      this.#byModel.set(call.requestModel, entries);
+      this.#byModel.set(ownCopy(model), entries);
     }
     for (const entry of entries) {
       if (entry.askedProvider === askedProvider && sameSpelling(entry.call, call)) return entry.routes;
     }
-    const routes = routesOf(call, askedProvider);
-    if (entries.push({ call, askedProvider, routes }) > MAX_VARIANTS) entries.shift();
+    const routes = routesOf(spelled(call, safeName), safeName(askedProvider));
+    const entry = { call: spelled(call, ownCopy), askedProvider: ownCopy(askedProvider), routes };
+    if (entries.push(entry) > MAX_VARIANTS) entries.shift();
     return routes;
   }
+}
+
+/** Some libraries name a model or a provider by its URL. */
+function safeName(name: string | undefined): string | undefined {
+  return ownCopy(name && /:\/\/|:.*@.*[.:]/.test(name) ? withoutLogin(name) : name);
+}
+
+/** What `routesOf` reads of a call, with each name passed through `copy`. */
+function spelled(call: CallFacts, copy: typeof safeName): CallFacts {
+  const { outcome, port, sporadicAddress } = call;
+  return {
+    outcome,
+    provider: copy(call.provider),
+    requestModel: copy(call.requestModel),
+    responseModel: copy(call.responseModel),
+    responseProvider: copy(call.responseProvider),
+    address: copy(call.address),
+    port,
+    sporadicAddress,
+  };
 }
 
 function sameSpelling(a: CallFacts, b: CallFacts): boolean {

@@ -1,7 +1,8 @@
 import type { Assembler } from '../assemble/assembler.ts';
 import type { Call } from '../assemble/call.ts';
 import { detached } from '../common/detached.ts';
-import type { OpenCall, OpenCalls } from './open-calls.ts';
+import type { OpenCall } from './live-node.ts';
+import type { OpenCalls } from './open-calls.ts';
 import { isSampled, SdkSpanView } from './sdk-span.ts';
 
 const LOOK_EVERY_MS = 5_000;

@@ -1,11 +1,33 @@
 import type { Context, HrTime } from '@opentelemetry/api';
-import type { SpanNode } from '../assemble/trace.ts';
+import { NONE, type SpanNode, Trace } from '../assemble/trace.ts';
 import type { Facts } from '../model/facts.ts';
-import type { LiveTrace, OpenCall } from './open-calls.ts';
 import { type SdkSpan, toMs } from './sdk-span.ts';
 
 /** A job that starts each run below the last would otherwise keep every run alive. */
 const MAX_DEPTH = 200;
+
+/** A span that has started, has not ended, and may be a call. They form a list, oldest first. */
+export interface OpenCall {
+  readonly node: LiveNode;
+  readonly trace: LiveTrace;
+  readonly startMs: number;
+  readonly loopTurn: number;
+  /** `unended`: its library never ends a failed span. `sibling`: the client's span for it will lie beside it. */
+  readonly habit: 'unended' | 'sibling' | undefined;
+  /** The start of a call made together with it. If it then never ends, that call was its retry. */
+  overlapStartMs: number | undefined;
+  /** When a turn first waited for it. */
+  awaitedAtMs: number | undefined;
+  /** Its session, once it is indexed by that. `''` is none. */
+  session: string | undefined;
+  older: OpenCall | undefined;
+  newer: OpenCall | undefined;
+}
+
+/** A trace of this process, which also knows its calls in flight. */
+export class LiveTrace extends Trace {
+  open: OpenCall[] = NONE;
+}
 
 /** What a node needs from its owner to read a span. */
 export interface NodeReader {
@@ -25,6 +47,7 @@ export class LiveNode implements SpanNode {
   context: Context | undefined;
   endTime: HrTime | undefined;
   known: Facts | undefined;
+  failedRequest: SpanNode['failedRequest'];
   /** What its session keys held when `known` was read. */
   sessionSeen: string | undefined;
   /** For an ended span that was not read, in case a child that outlives it asks for a session. */

@@ -1,4 +1,4 @@
-import { type Context, propagation, trace as traceApi } from '@opentelemetry/api';
+import { type Context, propagation, SpanStatusCode, trace as traceApi } from '@opentelemetry/api';
 import { LRUCache } from 'lru-cache';
 import type { Assembler, Feed } from '../assemble/assembler.ts';
 import { spansTurn } from '../assemble/placement.ts';
@@ -6,12 +6,14 @@ import { type EndedSpan, NONE } from '../assemble/trace.ts';
 import { firstText } from '../dialects/attributes.ts';
 import type { BlindSpots } from '../dialects/blind-spots.ts';
 import { outcomeOf } from '../dialects/failure.ts';
-import { bounded, type SpanReader } from '../dialects/reader.ts';
+import { bounded } from '../dialects/names.ts';
+import { failedRequestOf } from '../dialects/outcome.ts';
+import type { SpanReader } from '../dialects/reader.ts';
 import type { Facts } from '../model/facts.ts';
 import { Essentials } from './essentials.ts';
-import { LiveNode, type NodeReader } from './live-node.ts';
+import { LiveNode, LiveTrace, type NodeReader, type OpenCall } from './live-node.ts';
 import { NodeIndex } from './node-index.ts';
-import { LiveTrace, type OpenCall, type OpenCalls } from './open-calls.ts';
+import type { OpenCalls } from './open-calls.ts';
 import { isSampled, leftoverView, type SdkSpan, SdkSpanView } from './sdk-span.ts';
 
 /** Traces that began in another process, and have calls with no span of this process around them. */
@@ -50,9 +52,10 @@ export class LiveSpans implements NodeReader {
     node.state = 'ended';
     node.endTime = span.endTime;
     if (open) this.#openCalls.remove(open);
+    if (span.status.code === SpanStatusCode.ERROR && node.parent?.open) noteFailedRequest(node.parent, span);
     // An ancestor of a call may have been given its session just now.
     const mayName = known !== undefined && !!root.trace?.sessionless?.length;
-    const isRead = open !== undefined || mayName || this.#essentials.has(span);
+    const isRead = open !== undefined || mayName || known?.role === 'turn' || this.#essentials.has(span);
     const tells = isRead || (node === root && root.trace !== undefined);
     if (isRead || known?.session === undefined) {
       node.known = undefined;
@@ -132,6 +135,12 @@ export class LiveSpans implements NodeReader {
     this.#nodes.add(span.spanContext(), node);
     return node;
   }
+}
+
+function noteFailedRequest(call: LiveNode, span: SdkSpan): void {
+  const view = new SdkSpanView(span, false);
+  const ending = failedRequestOf(view);
+  if (ending) call.failedRequest = { ending, endMs: view.endMs };
 }
 
 /** Each is taken to have failed by the time that the next began, and the last by `byMs`. */

@@ -1,11 +1,12 @@
 import { holds, placeNode } from '../assemble/placement.ts';
 import { ANCESTOR_WAIT_MS } from '../assemble/times.ts';
-import { appended, type CallSpan, type InFlight, NONE, Trace } from '../assemble/trace.ts';
+import { appended, type CallSpan, type InFlight, NONE, type Trace } from '../assemble/trace.ts';
+import { areRivals } from '../assemble/turns.ts';
 import { SLACK_MS } from '../common/clock-slack.ts';
 import { detached } from '../common/detached.ts';
 import type { Dialect } from '../model/dialect.ts';
 import { providerName, sameProvider } from '../routes/providers.ts';
-import type { LiveNode } from './live-node.ts';
+import { type LiveNode, LiveTrace, type OpenCall } from './live-node.ts';
 import { type SdkSpan, scopeOf, startOf } from './sdk-span.ts';
 
 /** Some spans never end. Beyond these limits the oldest is forgotten. */
@@ -18,29 +19,6 @@ const MAX_LOOKED_AT = 32;
 const TOGETHER_MS = 50;
 /** How long after a call a trace of its own may still be its retry. */
 const RETRY_MS = 60_000;
-
-/** A span that has started, has not ended, and may be a call. They form a list, oldest first. */
-export interface OpenCall {
-  readonly node: LiveNode;
-  readonly trace: LiveTrace;
-  readonly startMs: number;
-  readonly loopTurn: number;
-  /** `unended`: its library never ends a failed span. `sibling`: the client's span for it will lie beside it. */
-  readonly habit: 'unended' | 'sibling' | undefined;
-  /** The start of a call made together with it. If it then never ends, that call was its retry. */
-  overlapStartMs: number | undefined;
-  /** When a turn first waited for it. */
-  awaitedAtMs: number | undefined;
-  /** Its session, once it is indexed by that. `''` is none. */
-  session: string | undefined;
-  older: OpenCall | undefined;
-  newer: OpenCall | undefined;
-}
-
-/** A trace of this process, which also knows its calls in flight. */
-export class LiveTrace extends Trace {
-  open: OpenCall[] = NONE;
-}
 
 /** The calls in flight. No question to it costs more when there are many. */
 export class OpenCalls implements InFlight {
@@ -128,13 +106,22 @@ export class OpenCalls implements InFlight {
     return false;
   }
 
-  goesOnAfter({ trace, place, endMs }: CallSpan, orRetry: boolean): boolean {
+  hasRival(span: CallSpan): boolean {
+    const { session } = span.place;
+    return (
+      session !== undefined &&
+      this.#inSession(session).some(({ node, startMs }) => areRivals(span, startMs, node.facts()?.call))
+    );
+  }
+
+  goesOnAfter({ trace, place, endMs, node: ended }: CallSpan, orRetry: boolean): boolean {
     const mayRetry = ({ node, startMs }: OpenCall): boolean =>
       startMs >= endMs - SLACK_MS && startMs - endMs < RETRY_MS && placeNode(node).parentless !== undefined;
     const retries =
       orRetry && place.parentless ? this.#inSession(place.session ?? trace.session).filter(mayRetry) : NONE;
     return [...inTrace(trace), ...retries].some((open) => {
-      if (!isCall(open)) return false;
+      // A span inside the call that has ended is only its duplicate.
+      if (!isCall(open) || holds(ended, open.node)) return false;
       open.awaitedAtMs ??= Date.now();
       return Date.now() - open.awaitedAtMs < (open.habit === 'unended' ? ANCESTOR_WAIT_MS : MAX_OPEN_MS);
     });

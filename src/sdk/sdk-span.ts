@@ -42,7 +42,7 @@ export function scopeOf(span: SdkSpan): string {
   return (span.instrumentationScope ?? span.instrumentationLibrary)?.name ?? '';
 }
 
-type Origin = Pick<SpanView, 'service' | 'environment'>;
+type Origin = Pick<SpanView, 'service' | 'environment' | 'version'>;
 
 const origins = new WeakMap<SdkResource, Origin>();
 
@@ -59,6 +59,7 @@ function originOf({ resource }: SdkSpan): Origin {
     origin = {
       service: read('service.name') ?? UNKNOWN_SERVICE,
       environment: ENVIRONMENT_KEYS.map(read).find(Boolean),
+      version: read('service.version'),
     };
     origins.set(resource, origin);
   }
@@ -108,6 +109,11 @@ export class SdkSpanView implements SpanView {
     return this.#origin.environment;
   }
 
+  get version(): string | undefined {
+    this.#origin ??= originOf(this.#span);
+    return this.#origin.version;
+  }
+
   get startMs(): number {
     return toMs(this.#span.startTime);
   }
@@ -130,6 +136,10 @@ export class SdkSpanView implements SpanView {
 
   keys(): Iterable<string> {
     return Object.keys(this.#attributes);
+  }
+
+  fromEvents(key: string): unknown {
+    return this.#span.events.findLast(({ attributes }) => attributes?.[key] !== undefined)?.attributes?.[key];
   }
 
   exception(): SpanException | undefined {

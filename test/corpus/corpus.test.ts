@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { readJsonSpans } from '../../src/otlp/json.ts';
 import { cases, sideBySide } from '../support/corpus.ts';
-import { comparable, fakeTime, fitsOneProcessor, scan, sdk, stage } from './ways-in.ts';
+import { callsIn, comparable, fakeTime, fitsOneProcessor, scan, sdk, stage } from './ways-in.ts';
 
 beforeAll(fakeTime);
 afterAll(() => void vi.useRealTimers());
@@ -16,6 +16,9 @@ test.each(cases.map((one) => [one.file.slice(7), one]))('%s', async (_, one) => 
   const { found, expected } = sideBySide(findings, one);
   if (one.cannotShow.includes('findings')) expect(found).not.toEqual(expected);
   else expect(found).toEqual(expected);
+  const { script = [], calls = script.length } = one;
+  if (one.cannotShow.includes('some calls')) expect(callsIn(spans)).toSatisfy((count) => count > 0 && count < calls);
+  else if (calls > 0) expect(callsIn(spans), 'calls').toBe(calls);
 
   const same = comparable(findings);
   expect(comparable(await stage(sent([spans]))), 'the stage, in one request').toEqual(same);

@@ -52,6 +52,12 @@ export function scan(batches) {
   return done();
 }
 
+export function callsIn(spans) {
+  const replay = createReplay(resolveConfig({}, {}));
+  replay.ingest(spans);
+  return replay.finish().calls;
+}
+
 /** Each request is `{ atMs, spans }`. */
 export async function stage(requests) {
   vi.setSystemTime(requests[0].atMs);

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { BlindSpots } from '../../src/dialects/blind-spots.ts';
 import { chat, readerWith, spanOf } from '../support/facts.ts';
 
-const UNKNOWN = { 'acme.model': 'gpt-4o', 'acme.vendor': 'openai', 'acme.chat_id': 'c1', 'acme.prompt': 'a secret' };
+const UNKNOWN = { 'acme.model': 'gpt-4o', 'acme.vendor': 'openai', 'acme.room': 'c1', 'acme.prompt': 'a secret' };
 
 function watch(style?: 'flag', options = {}) {
   const reader = readerWith(options);
@@ -24,7 +24,7 @@ test('unknown calls are told once, after three traces, with their scope and the 
   expect(told.map((lines) => lines.length)).toEqual([0, 0, 0, 1, 0]);
   expect(told[3][0]).toBe(
     'Spans of the scope "acme" look like model calls, but no dialect knows them, so their fallbacks are missed. Try ' +
-      'FALLBACK_ALERT_MODEL_KEYS=acme.model FALLBACK_ALERT_PROVIDER_KEYS=acme.vendor FALLBACK_ALERT_SESSION_KEYS=acme.chat_id',
+      'FALLBACK_ALERT_MODEL_KEYS=acme.model FALLBACK_ALERT_PROVIDER_KEYS=acme.vendor FALLBACK_ALERT_SESSION_KEYS=acme.room',
   );
   expect(blind.takeLines(true)).toEqual([]);
 });

@@ -78,3 +78,19 @@ test.each(["[Scrubbed due to 'session']", '[REDACTED]', '****'])('%s is no sessi
   expect(factsOf('app', 'turn', { 'session.id': id }).session).toBeUndefined();
   expect(factsOf('app', 'turn', { 'session.id': id, session_id: 's1' }).session).toBe('s1');
 });
+
+test.each([
+  ['lmnr.association.properties.session_id', 's1'],
+  ['acme.conversation.id', 's1'],
+  ['metadata.threadId', 's1'],
+  ['mcp.session.id', undefined],
+  ['thread.id', undefined],
+  ['session.previous_id', undefined],
+  ['obsession_id', undefined],
+])('by its name, the key %s gives the session %s', (key, session) => {
+  expect(factsOf('app', 'turn', { [key]: 's1' }).session).toBe(session);
+});
+
+test('a span that only repeats a call’s tokens is no call', () => {
+  expect(factsOf('app', 'record_usage', { 'gen_ai.response.model': 'm-1' }).call).toBeUndefined();
+});

@@ -15,6 +15,7 @@ test.each([
   ['max_tokens', 0, 'answered'],
   ['other', 12, 'answered'],
   ['stop', 0, 'failed server_error'],
+  [undefined, 0, 'failed server_error'],
   ['network_error', 0, 'failed network'],
   ['timeout', undefined, 'failed timeout'],
   ['error', 12, 'failed server_error'],
@@ -25,6 +26,10 @@ test.each([
   ['cancelled', 0, 'aborted'],
 ])('a call with no error that finishes with %s and %s output tokens is %s', (finish, output, expected) => {
   expect(ending(finish, output)).toBe(expected);
+});
+
+test('a library that counts only the input shows no empty answer', () => {
+  expect(ending(undefined, undefined, { 'gen_ai.usage.input_tokens': 900 })).toBe('answered');
 });
 
 test('only text needs output tokens', () => {

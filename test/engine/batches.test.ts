@@ -63,13 +63,13 @@ describe('when each root comes later than its calls', () => {
     expect(stage.findings).toMatchObject([{ kind: 'failover' }, { kind: 'failover', session: 's2' }]);
   });
 
-  test('after a recovery, the next failover is again told within a second', async () => {
+  test('after a recovery, the next failover is told within ten seconds, though its root never comes', async () => {
     const stage = start();
     await play(stage, failoverTurn());
     stage.post(healthyTurn());
     await vi.advanceTimersByTimeAsync(10 * SECOND);
     stage.post(failoverTurn()[0]);
-    await vi.advanceTimersByTimeAsync(900);
+    await vi.advanceTimersByTimeAsync(10.5 * SECOND);
     expect(stage.kinds()).toEqual(['failover', 'recovery', 'failover']);
   });
 
@@ -193,4 +193,52 @@ test('when thousands of turns come due together, each tick ends only a few', asy
   expect(findings.length).toBeLessThanOrEqual(50);
   await vi.advanceTimersByTimeAsync(SECOND);
   expect(findings).toHaveLength(500);
+});
+
+test('a failover that was judged before its agent’s span came is not found again, and that agent recovers', async () => {
+  const { post, kinds } = start();
+  const turn = (agoMs) => {
+    const root = at(-agoMs, 20 * SECOND - agoMs, SESSION);
+    return [root, at(-agoMs, 20 * SECOND - agoMs, agent('main'), root)];
+  };
+  const [root, main] = turn(300);
+  post([failed(-300, -200, OPENAI, main), at(-200, -10, ANTHROPIC, main)]);
+  await vi.advanceTimersByTimeAsync(20 * SECOND);
+  expect(kinds()).toEqual(['failover']);
+  post([at(-2_000, -1_000, ANTHROPIC, main), main, root]);
+  await vi.advanceTimersByTimeAsync(30 * SECOND);
+  const next = turn(20 * SECOND);
+  post([at(-2_000, -1_000, OPENAI, next[1]), ...next]);
+  expect(kinds()).toEqual(['failover', 'recovery']);
+});
+
+test('a session under a key that nobody has declared is found on an ancestor', () => {
+  const { post, findings } = start();
+  post(failoverTurn(0, { 'acme.support.conversationId': 'c-9' }).flat().reverse());
+  expect(findings).toMatchObject([{ kind: 'failover', session: 'c-9' }]);
+});
+
+test('the turns of a conversation in one trace are judged as they end', () => {
+  const { post, kinds } = start();
+  const conversation = at(-9_000, HOUR);
+  for (const [index, route] of [OPENAI, ANTHROPIC].entries()) {
+    const fromMs = index * 3_000 - 9_000;
+    const turn = at(fromMs, fromMs + 2_000, { 'conversation.id': 'c', 'turn.number': index }, conversation, {
+      name: 'turn',
+    });
+    post([at(fromMs, fromMs + 1_000, route, turn), turn]);
+  }
+  expect(kinds()).toEqual(['switch']);
+});
+
+test('a shutdown between the batches of a turn does not make it exhausted', async () => {
+  const { stage, post, kinds } = start();
+  const root = at(-300, 1_000);
+  post(
+    [OPENAI, ANTHROPIC].map((route, index) =>
+      failed(index * 100 - 300, index * 100 - 210, { ...route, ...SESSION }, root),
+    ),
+  );
+  await stage.shutdown();
+  expect(kinds()).toEqual([]);
 });

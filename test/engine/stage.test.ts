@@ -53,12 +53,12 @@ test('it waits no longer than ten minutes', async () => {
   expect(findings).toMatchObject([{ kind: 'reroute' }]);
 });
 
-test('a failover within a trace is annotated as it passes and alerts within a second, once, and its session recovers', async () => {
+test('a failover within a trace is annotated as it passes and alerts within ten seconds, once, and its session recovers', async () => {
   const { stage, turn, findings, markers, texts, kinds } = start();
   const [failed, answered, root] = await turn('s1', ...failover);
   stage.ingest([failed]);
   expect(kinds(stage.ingest([answered]))).toEqual([[0, 'failover']]);
-  await vi.advanceTimersByTimeAsync(900);
+  await vi.advanceTimersByTimeAsync(11_000);
   expect(texts).toHaveLength(1);
 
   stage.ingest([root]);

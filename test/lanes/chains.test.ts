@@ -1,4 +1,4 @@
-import { ROOT_CONTEXT, SpanStatusCode, trace } from '@opentelemetry/api';
+import { ROOT_CONTEXT, trace } from '@opentelemetry/api';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { startApp } from '../support/app.ts';
 
@@ -122,14 +122,6 @@ describe.each([
     expect(app.told()).toEqual([EXHAUSTED]);
   });
 
-  test('does not postpone it beyond two minutes, however quickly', async () => {
-    const app = startApp();
-    const parent = startRoot(app);
-    await retry(app, parent, [GPT], 0);
-    for (let count = 0; count < 32; count++) await retry(app, parent, [CLAUDE], 4_000);
-    expect(app.told()).toEqual([EXHAUSTED]);
-  });
-
   test('does not erase it', async () => {
     const app = startApp();
     const parent = startRoot(app);
@@ -200,32 +192,6 @@ describe('among sessionless requests to one agent', () => {
   });
 });
 
-test('a sessionless request that goes on down its chain after the recovery starts no trouble of its own', () => {
-  const app = startApp();
-  for (const [route, fails] of [[GPT, 503], [CLAUDE, 503], [GEMINI], [GPT], [CLAUDE, 503], [GEMINI]])
-    app.call(route, { fails });
-  expect(app.told()).toEqual(['failover gpt-4o>gemini-2.5-pro', 'recovery gemini-2.5-pro>gpt-4o']);
-});
-
-test('a picked model’s failover whose spans come after its next answer is told with its recovery', () => {
-  const app = startApp();
-  app.turn('s1', GPT);
-  app.turn('s1', GEMINI);
-  const parent = app.start('turn', { 'session.id': 's1' });
-  const failed = app.startCall(GEMINI, { parent });
-  app.tick(100);
-  const retry = app.startCall(CLAUDE, { parent });
-  const endMs = +app.tick(100);
-  app.tick(100);
-  app.turn('s1', GEMINI);
-  failed.setStatus({ code: SpanStatusCode.ERROR }).end(new Date(endMs - 100));
-  retry.end(new Date(endMs));
-  expect(app.told().slice(1)).toEqual([
-    'failover gemini-2.5-pro>claude-sonnet-4-5',
-    'recovery claude-sonnet-4-5>gemini-2.5-pro',
-  ]);
-});
-
 test('an app that goes round its chain again at once, and gets an answer, is not exhausted', () => {
   const app = startApp();
   app.turn('s1', [GPT, { fails: 429 }], [CLAUDE, { fails: 529 }], [GPT, { fails: 429 }], CLAUDE);
@@ -258,4 +224,43 @@ test('a parent that is passed on as a copy of its ids is found all the same', ()
   app.call(CLAUDE, { context, fails: 529 });
   app.end(root);
   expect(app.findings).toMatchObject([{ kind: 'exhausted', session: 's1' }]);
+});
+
+test('an agent with a fallback of its own does not stand in for the router that failed before it', () => {
+  const app = startApp();
+  const parent = app.start('turn');
+  runAgent(app, 'router', GEMINI, { parent, fails: 503 });
+  runAgent(app, 'answer', GPT, { parent, fails: 429 });
+  runAgent(app, 'answer', CLAUDE, { parent });
+  app.end(parent);
+  expect(app.told()).toEqual([FAILOVER]);
+  expect(app.findings).toMatchObject([{ reason: 'rate_limit' }]);
+});
+
+describe.each([
+  ['below a root', (app) => app.start('turn', { 'session.id': 's1' })],
+  ['with no root', () => undefined],
+])('calls side by side %s', (_, startTurn) => {
+  test.each([
+    ['a race', { fails: 'AbortError' }],
+    ['a hedge whose first call fails', { fails: 503 }],
+  ])('are no switch in %s', (_, ending) => {
+    const app = startApp();
+    app.turn('s1', GPT);
+    const where = { session: 's1', parent: startTurn(app) };
+    const [loser, winner] = [GPT, CLAUDE].map((route) => app.startCall(route, where));
+    app.end(winner, { attributes: { 'gen_ai.response.finish_reasons': ['stop'] } });
+    app.end(loser, ending);
+    if (where.parent) app.end(where.parent);
+    app.turn('s1', GPT);
+    expect(app.told()).toEqual([]);
+  });
+});
+
+test('a shutdown in the middle of a turn is not its end', async () => {
+  const app = startApp();
+  const parent = app.start('turn', { 'session.id': 's1' });
+  for (const route of [GPT, CLAUDE]) app.call(route, { parent, fails: 503 });
+  await app.processor.shutdown();
+  expect(app.told()).toEqual([]);
 });

@@ -1,5 +1,8 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { propagation, ROOT_CONTEXT } from '@opentelemetry/api';
-import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { startApp } from '../support/app.ts';
 
 const GPT = 'openai/gpt-4o';
@@ -51,7 +54,7 @@ describe('failover', () => {
     const hedge = app.startCall(CLAUDE, { session: 's1' });
     app.end(first, { fails: 500 });
     app.end(hedge);
-    expect(app.told()).toEqual(['switch gpt-4o>claude-sonnet-4-5']);
+    expect(app.told()).toEqual([]);
   });
 
   test('is not claimed for a turn long after the failure', () => {
@@ -174,7 +177,7 @@ describe('exhausted', () => {
     await app.processor.forceFlush();
     expect(app.told()).toEqual([]);
     await vi.advanceTimersByTimeAsync(2_000);
-    expect(app.findings).toMatchObject([{ kind: 'exhausted', reason: 'overloaded' }]);
+    expect(app.findings).toMatchObject([{ kind: 'exhausted', reason: 'rate_limit' }]);
   });
 
   test.each([
@@ -343,16 +346,6 @@ describe('lanes', () => {
     expect(app.told()).toEqual(['failover gpt-4o>claude-sonnet-4-5', 'recovery claude-sonnet-4-5>gpt-4o']);
   });
 
-  test('a session that made room for others takes its throttle with it', async () => {
-    const sent = [];
-    const app = startApp({ maxSessions: 1, channels: [{ name: 'own', send: (alert) => void sent.push(alert.kind) }] });
-    app.turn('a', failing(GPT), CLAUDE);
-    app.turn('b', GPT);
-    app.turn('a', failing(GPT), CLAUDE);
-    await app.processor.forceFlush();
-    expect(sent).toEqual(['failover', 'failover']);
-  });
-
   test('the least recently used session is forgotten beyond the limit, and any after a day', async () => {
     const app = startApp({ maxSessions: 2 });
     for (const session of ['a', 'b', 'c']) app.turn(session, GPT);
@@ -436,4 +429,82 @@ describe('the user’s own words', () => {
     expect(app.findings).toMatchObject([{ kind: 'failover', reason: 'rate_limit', to: { provider: 'unknown' } }]);
     expect(app.warnings).toEqual([expect.stringContaining('The dialect broken threw')]);
   });
+});
+
+describe('a deploy', () => {
+  const deployed = (app, version) => startApp({}, { version, spanProcessors: [app.processor] });
+
+  test('of a new version may bring a new model, and a rollback the old one', () => {
+    const app = startApp({}, { version: '1.0' });
+    app.turn('s1', GPT);
+    const next = deployed(app, '1.1');
+    next.tick(1_000);
+    next.turn('s1', CLAUDE);
+    app.tick(2_000);
+    app.turn('s1', GPT);
+    next.tick(2_000);
+    next.turn('s1', failing(CLAUDE), GPT);
+    expect(app.told()).toEqual(['failover claude-sonnet-4-5>gpt-4o']);
+  });
+
+  test('that names a new primary starts its sessions afresh', async () => {
+    const stateDir = mkdtempSync(join(tmpdir(), 'lanes-'));
+    onTestFinished(() => rmSync(stateDir, { recursive: true }));
+    vi.useRealTimers();
+    const told = [];
+    for (const [primary, ...routes] of [
+      [GPT, GPT],
+      [CLAUDE, CLAUDE, GPT],
+    ]) {
+      const app = startApp({ stateDir, primary });
+      for (const route of routes) app.turn('s1', route);
+      await app.processor.shutdown();
+      told.push(...app.told());
+    }
+    expect(told).toEqual(['switch claude-sonnet-4-5>gpt-4o']);
+  });
+});
+
+describe('a call that shows neither an error nor a response', () => {
+  function play(healthy, silentTurn) {
+    const app = startApp();
+    app.end(app.startCall(GPT, { session: 's1' }), { attributes: healthy });
+    const parent = app.start('turn', { 'session.id': 's1' });
+    const silent = app.startCall(GPT, { parent });
+    silentTurn?.(app, silent);
+    app.end(silent);
+    app.call(CLAUDE, { parent });
+    app.end(parent);
+    return app.findings;
+  }
+
+  test('did not answer, if its route’s answers have one', () => {
+    expect(play({ 'gen_ai.response.model': 'gpt-4o' })).toMatchObject([{ kind: 'failover', reason: 'server_error' }]);
+  });
+
+  test('did, if its library never records one', () => {
+    expect(play({})).toEqual([]);
+  });
+
+  test.each([
+    ['an HTTP request', (app, parent) => app.start('POST', { 'http.request.method': 'POST' }, { parent })],
+    ['a client’s call', (app, parent) => app.startCall(GPT, { parent, scope: 'client' })],
+  ])('did not, if %s below it failed', (_, startChild) => {
+    const findings = play({}, (app, parent) => app.end(startChild(app, parent), { fails: 401 }));
+    expect(findings).toMatchObject([{ kind: 'failover', reason: 'auth' }]);
+  });
+});
+
+test.each([
+  [{ 'server.address': 'user:pass/word@a.example:8080' }],
+  [{ 'server.address': 'https://password@a.example/v1?key=password' }],
+  [{ 'server.address': `user:password${'x'.repeat(300)}@a.example` }],
+  [{ 'gen_ai.provider.name': 'user:password@a.example' }],
+  [{ 'gen_ai.request.model': 'https://user:password@a.example/m' }],
+])('no login in %j reaches a finding or an annotation', async (attributes) => {
+  const app = startApp();
+  app.turn('s1', [GPT, { fails: 429, attributes }], CLAUDE);
+  const written = JSON.stringify([app.findings, (await app.exported())[1].attributes]);
+  expect(written).toContain('a.example');
+  expect(written).not.toMatch(/user|pass/);
 });

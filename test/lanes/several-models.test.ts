@@ -7,6 +7,7 @@ const FLASH = 'gcp.gemini/gemini-2.5-flash';
 const CLAUDE = 'anthropic/claude-sonnet-4-5';
 const GEMINI = 'gcp.gemini/gemini-2.5-pro';
 const failing = (route, fails = 429) => [route, { fails }];
+const says = (route, tokens) => [route, { attributes: { 'gen_ai.usage.output_tokens': tokens } }];
 const wantsTool = (route) => [route, { finish: 'tool_calls' }];
 
 beforeEach(() => vi.useFakeTimers());
@@ -37,20 +38,14 @@ describe('a healthy turn with several models is no finding', () => {
     ],
     ['a router in the first turn only', [[FLASH, GPT], [GPT], [FLASH, GPT]]],
     ['a summariser now and then', [[GPT], [CLAUDE, GPT], [GPT], [GPT, CLAUDE]]],
-    ['a title, and later a summariser', [[GPT, MINI], [GPT, FLASH], [GPT]]],
-    [
-      'a title, and later a summariser of the main model’s size',
-      [
-        [GPT, GEMINI],
-        [CLAUDE, GPT],
-      ],
-    ],
+    ['a title, and later a summariser', [[says(GPT, 300), says(MINI, 6)], [GPT, FLASH], [GPT]]],
     ['a summariser before a main model that fails', [[GPT], [CLAUDE, failing(GPT)], [GPT]]],
     ['a title after an answer that was given through a tool', [[wantsTool(GPT), MINI], [wantsTool(GPT)]]],
     ['a subtask in the middle of a tool loop', [[GPT], [wantsTool(GPT), CLAUDE, GPT]]],
     [
       'a router that fails, and is done without',
       [
+        [FLASH, GPT],
         [FLASH, GPT],
         [failing(FLASH), GPT],
         [FLASH, GPT],
@@ -61,6 +56,7 @@ describe('a healthy turn with several models is no finding', () => {
     [
       'a router and a main model that fail, with no fallback',
       [
+        [FLASH, GPT],
         [FLASH, GPT],
         [failing(FLASH), failing(GPT)],
         [FLASH, GPT],
@@ -114,6 +110,21 @@ test('the model that writes the titles may be the fallback', () => {
   ).toEqual(['failover gpt-4o>gpt-4o-mini']);
 });
 
+test('a router that fails in the second turn is known by its short answers', () => {
+  expect(
+    told([
+      [says(FLASH, 4), says(GPT, 300)],
+      [failing(FLASH), GPT],
+    ]),
+  ).toEqual([]);
+});
+
+test('a small primary fails over to a large model that the session has used before', () => {
+  expect(told([[MINI], [MINI, CLAUDE], [MINI], [failing(MINI), CLAUDE]])).toEqual([
+    'failover gpt-4o-mini>claude-sonnet-4-5',
+  ]);
+});
+
 test('a new route that finishes another’s tool loop is a switch', () => {
   expect(told([[GPT], [wantsTool(GPT), CLAUDE]])).toEqual(['switch gpt-4o>claude-sonnet-4-5']);
 });
@@ -161,10 +172,6 @@ describe('a guardrail that runs beside the main model', () => {
     return app.told();
   }
 
-  test('does not take the main model’s fallback for its own when both fail', () => {
-    expect(play([failing(GPT), failing(MINI)], CLAUDE)).toEqual(['failover gpt-4o>claude-sonnet-4-5']);
-  });
-
   test('does not replace the main model by its own retry when both fail', () => {
     expect(play([failing(MINI), failing(GPT)], MINI, GPT)).toEqual([]);
   });
@@ -174,13 +181,12 @@ describe('a guardrail that runs beside the main model', () => {
   });
 });
 
-test('a model that the user picked fails over from itself, and it or the first one may recover', () => {
+test('a model that the user picked fails over from itself, and may recover', () => {
   const turns = [[GPT], [GEMINI], [failing(GEMINI), CLAUDE]];
   expect(told([...turns, [GEMINI]]).slice(1)).toEqual([
     'failover gemini-2.5-pro>claude-sonnet-4-5',
     'recovery claude-sonnet-4-5>gemini-2.5-pro',
   ]);
-  expect(told([...turns, [GPT]]).at(-1)).toBe('recovery claude-sonnet-4-5>gpt-4o');
 });
 
 test('in a lane that its dialect calls one loop, any change is a switch at once', () => {

@@ -26,6 +26,7 @@ test.each([
   const parent = app.start('turn', { 'session.id': 's1' });
   app.startCall(GPT, { parent, scope });
   app.call(CLAUDE, { parent });
+  app.end(parent);
   await app.processor.shutdown();
   expect(app.told()).toEqual([`${kind} gpt-4o>claude-sonnet-4-5`]);
 });
@@ -54,7 +55,7 @@ test('calls that waited are judged in the order that they ended, whatever their 
 });
 
 test.each([
-  ['ends', ['switch gpt-4o>claude-sonnet-4-5']],
+  ['ends', []],
   ['never ends', ['failover gpt-4o>claude-sonnet-4-5']],
 ])('a call made together with another provider’s is judged by whether it %s', async (fate, told) => {
   const app = startApp();
@@ -90,6 +91,7 @@ test('spans that never end are let go of', async () => {
   const app = startApp();
   const first = new WeakRef(app.startCall(GPT, { scope }));
   expect(await isCollected(first)).toBe(false);
+  app.tick(80_000);
   for (let count = 0; count < 2_000; count++) app.startCall(GPT, { scope });
   expect(await isCollected(first)).toBe(true);
 });

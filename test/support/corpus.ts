@@ -76,9 +76,7 @@ function scriptChecks({ script = [], cannotShow }, expected, found) {
       check('provider', provider, words, (word) => spelling?.test(word) ?? word === provider);
   }
   if (found.kind === 'failover' || found.kind === 'exhausted') {
-    const failures = on(found.kind === 'failover' ? expected.from : expected.to).flatMap(
-      ({ outcome }) => REASONS[outcome] ?? [],
-    );
+    const failures = on(expected.from).flatMap(({ outcome }) => REASONS[outcome] ?? []);
     const reasons = (expected.reason ? [expected.reason] : failures).flatMap((reason) => reason.split('|'));
     if (!(found.reason === 'unknown' && cannotShow.includes('some reasons'))) check('reason', found.reason, reasons);
   }

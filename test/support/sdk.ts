@@ -16,10 +16,14 @@ function resourceOf(attributes) {
     : new resources.Resource(attributes);
 }
 
-export function createProvider({ service, environment, ...options }) {
+export function createProvider({ service, environment, version, ...options }) {
   const Provider = isV3 ? sdk.TracerProvider : sdk.BasicTracerProvider;
   return new Provider({
-    resource: resourceOf({ 'service.name': service, 'deployment.environment.name': environment }),
+    resource: resourceOf({
+      'service.name': service,
+      'service.version': version,
+      'deployment.environment.name': environment,
+    }),
     ...options,
   });
 }

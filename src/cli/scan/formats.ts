@@ -10,6 +10,9 @@ const SCOPES = /^scope_?spans$/i;
 /** A Collector may write all its signals to one file. */
 const OTHER_SIGNALS = /^resource_?(logs|metrics|profiles)$/i;
 
+const SPAN_ID = /^(context\.)?span_?id$/i;
+const SAVE_AS_OTLP = 'Have the app also send OTLP to a Collector with a file exporter, and scan that file';
+
 /**
  * The OTLP/JSON request that a document stands for, in whichever format it is. `undefined` if it is in none, as a line
  * of JSON logging is.
@@ -39,6 +42,16 @@ export function requestOf(document: Fields): Fields | undefined {
 export function whatElse(document: Fields): string {
   if ('traceId' in document && 'id' in document) return "this is Zipkin's JSON. Save the traces as OTLP";
   if (holds(document.traces, 'traceID')) return "this is a list of Tempo's search results. Download the traces in it";
+  const [first = document] = [document.data, document.spans, document.observations]
+    .filter(Array.isArray)
+    .flat()
+    .filter(isRecord);
+  if (['observations', 'parentObservationId', 'htmlPath'].some((key) => key in document || key in first))
+    return `this seems to be an export from Langfuse, which keeps no spans. ${SAVE_AS_OTLP}`;
+  if ('dotted_order' in first || 'run_type' in first)
+    return `this seems to be a list of LangSmith's runs. ${SAVE_AS_OTLP}`;
+  if (Object.keys(first).some((key) => SPAN_ID.test(key)))
+    return `this seems to be a flat list of spans, as from a database or a backend's API. ${SAVE_AS_OTLP}`;
   if (document.error || document.errors) return 'this is an error reply, not a trace';
   return 'this is neither OTLP/JSON, a download from Jaeger or Tempo, nor a span from Python';
 }

@@ -1,5 +1,6 @@
 import { moveLabels } from '../../common/route-labels.ts';
 import { printable } from '../../common/text.ts';
+import { likelySessionKey } from '../../dialects/likely-keys.ts';
 import type { ReplaySummary } from '../../engine/replay.ts';
 import type { ClarifyFinding, FallbackFinding, Finding } from '../../model/finding.ts';
 import type { Incident } from '../../model/incident.ts';
@@ -11,6 +12,8 @@ import { timeText } from './incident-text.ts';
 /** What JSON.stringify leaves raw, though a terminal acts on it. */
 const RAW_IN_JSON = /[\u007f-\u009f\u061c\u2028\u2029\u200e\u200f\u202a-\u202e\u2066-\u2069]/g;
 const MAX_TALLIED = 1000;
+/** How many spans are searched for a key that may name the session. */
+const SEARCHED_SPANS = 2_000;
 const MOST_FREQUENT = 5;
 /** A list of findings that is longer than this is folded to its first half. */
 const MAX_LISTED = 20;
@@ -47,9 +50,14 @@ export class ScanReport {
   readonly #moves = new Map<string, { label: string; count: number }>();
   readonly #scopes = new Map<string, number>();
   #findings = 0;
+  #spans = 0;
+  #sessionKey: string | undefined;
 
   addSpans(spans: readonly ArrivedSpan[]): void {
-    for (const { scope } of spans) tally(this.#scopes, scope || '(unnamed)');
+    for (const span of spans) {
+      tally(this.#scopes, span.scope || '(unnamed)');
+      if (this.#spans++ < SEARCHED_SPANS) this.#sessionKey ??= likelySessionKey(span);
+    }
   }
 
   addFinding(finding: Finding, atMs: number): void {
@@ -120,9 +128,15 @@ export class ScanReport {
       '',
       ...blindSpots,
       'No call names a session, so a move between two turns cannot be seen.',
-      'Set session.id on a span of each turn, or name your own key with --session-keys.',
+      sessionAdvice(this.#sessionKey),
     ];
   }
+}
+
+function sessionAdvice(key: string | undefined): string {
+  if (key === undefined) return 'Set session.id on a span of each turn, or name your own key with --session-keys.';
+  if (key === 'session.id') return 'The spans have session.id, but it is scrubbed or on no span of a turn.';
+  return `The spans have the key ${printable(key)}. If that is the session, add --session-keys ${printable(key)}`;
 }
 
 function tally(counts: Map<string, number>, key: string): void {
