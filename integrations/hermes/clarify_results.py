@@ -22,6 +22,12 @@ NEVER_ASKED = Fate(None)
 
 _WORST_FIRST = (DECLINED, NO_SURFACE, FAILED, TIMED_OUT, CANCELLED, ANSWERED)
 _OUTCOMES = {"submitted": ANSWERED, "timed_out": TIMED_OUT, "cancelled": CANCELLED}
+_CHOICES = {
+    **dict.fromkeys(("once", "session", "always", "deny"), ANSWERED),
+    "timeout": TIMED_OUT,
+    "cancelled": CANCELLED,
+    "notify_failed": Fate("undelivered"),
+}
 
 # How each thing that Hermes puts in place of an answer starts. The first match counts.
 _NOTICES = {
@@ -48,6 +54,20 @@ def read_send(result: Any, error: BaseException | None) -> str:
         return "ambiguous"
     is_declined = getattr(sys.modules.get("gateway.relay.egress"), "declined_send", None)
     return "declined" if is_declined and is_declined(result) else "failed"
+
+
+def read_cause(result: Any, error: BaseException | None) -> str | None:
+    """Hermes's own name for why a send failed, such as `forbidden`. The platform's words may quote the question."""
+    base = sys.modules.get("gateway.platforms.base")
+    cause = getattr(result, "error_kind", None)
+    if not cause and (classify := getattr(base, "classify_send_error", None)):
+        cause = classify(error, str(getattr(result, "error", None) or ""))
+    return cause if cause != "unknown" and cause in getattr(base, "SEND_ERROR_KINDS", ()) else None
+
+
+def read_choice(choice: object) -> Fate:
+    """How the wait for an approval ended. To deny is to answer."""
+    return _CHOICES.get(str(choice), UNKNOWN)
 
 
 def read_tool_result(text: Any) -> Fate:

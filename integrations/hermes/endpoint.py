@@ -1,6 +1,6 @@
 """Sends spans over OTLP/HTTP to a stage that the user runs."""
 
-import os
+from collections.abc import Mapping
 from http.client import HTTPException
 from pathlib import Path
 from urllib.error import HTTPError
@@ -17,8 +17,9 @@ PATH = "/v1/traces"
 class Endpoint:
     """No warning quotes the URL, which may hold a secret."""
 
-    def __init__(self, url: str) -> None:
-        self._url = url.rstrip("/").removesuffix(PATH) + PATH
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env = env
+        self._url = env["FALLBACK_ALERT_ENDPOINT"].strip().rstrip("/").removesuffix(PATH) + PATH
 
     def send(self, body: bytes) -> bool:
         if not self._url.lower().startswith(("http://", "https://")):
@@ -29,7 +30,7 @@ class Endpoint:
         opener = build_opener(ProxyHandler({} if is_local else None))
         request = Request(self._url, body, {"Content-Type": "application/json"})
         try:
-            if token := _token():
+            if token := _token(self._env):
                 request.add_unredirected_header("Authorization", f"Bearer {token}")
             opener.open(request, timeout=TIMEOUT_S).close()
         except HTTPError as refusal:
@@ -46,10 +47,15 @@ class Endpoint:
     def tend(self) -> None:
         """The user keeps this stage running."""
 
+    def test(self) -> bool:
+        """A refusal is warned of."""
+        print('Sending to FALLBACK_ALERT_ENDPOINT. For a test alert, run "fallback-alert test" where that stage runs.')
+        return self.send(b"{}")
 
-def _token() -> str:
-    token = os.environ.get("FALLBACK_ALERT_BEARER_TOKEN", "").strip()
-    path = os.environ.get("FALLBACK_ALERT_BEARER_TOKEN_FILE", "").strip()
+
+def _token(env: Mapping[str, str]) -> str:
+    token = env.get("FALLBACK_ALERT_BEARER_TOKEN", "").strip()
+    path = env.get("FALLBACK_ALERT_BEARER_TOKEN_FILE", "").strip()
     if token or not path:
         return token
     try:

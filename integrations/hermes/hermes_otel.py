@@ -1,18 +1,15 @@
 """Works beside the hermes-otel plugin, where the user has it: one trace, one service, and nothing counted twice."""
 
-import os
 import re
 import sys
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
-from urllib.parse import unquote
 
 from .safety import harmless
 from .spans import Attributes, SpanContext
 
-DEFAULT_SERVICE = "hermes-agent"
-
-_HOOKS_MODULE = "hermes_plugins.hermes_otel.hooks"
+_HOOKS_MODULE = re.compile(r"hermes_plugins\.hermes_otel(__home_\w+)?\.hooks")
 _SAMPLED_TRACEPARENT = re.compile(r"00-([0-9a-f]{32})-([0-9a-f]{16})-[0-9a-f][13579bdf]")
 
 
@@ -27,7 +24,7 @@ class HermesOtel:
     @harmless
     def attach(self) -> None:
         """Call it as a turn starts, since hermes-otel may be loaded after this plugin."""
-        if self._provider is None and _HOOKS_MODULE in sys.modules and "opentelemetry.trace" in sys.modules:
+        if self._provider is None and "opentelemetry.trace" in sys.modules and _copies():
             provider = sys.modules["opentelemetry.trace"].get_tracer_provider()
             if hasattr(provider, "add_span_processor"):
                 self._provider = provider
@@ -35,19 +32,18 @@ class HermesOtel:
 
     @harmless
     def current_span(self, session: str) -> SpanContext | None:
-        if self._provider is None:
-            return None
-        ids = _SAMPLED_TRACEPARENT.fullmatch(sys.modules[_HOOKS_MODULE].get_current_traceparent(session) or "")
-        return SpanContext(ids[1], ids[2]) if ids else None
+        for hooks in _copies() if self._provider else ():
+            if ids := _SAMPLED_TRACEPARENT.fullmatch(hooks.get_current_traceparent(session) or ""):
+                return SpanContext(ids[1], ids[2])
+        return None
 
     def resource(self) -> Attributes:
-        """hermes-otel's resource, or else what OpenTelemetry's standard variables say."""
-        if self._provider is not None:
-            return dict(self._provider.resource.attributes)
-        pairs = (pair.partition("=") for pair in os.environ.get("OTEL_RESOURCE_ATTRIBUTES", "").split(","))
-        resource = {key.strip(): unquote(value.strip()) for key, _, value in pairs if key.strip()}
-        service = os.environ.get("OTEL_SERVICE_NAME", "").strip() or resource.get("service.name") or DEFAULT_SERVICE
-        return {**resource, "service.name": service}
+        return dict(self._provider.resource.attributes) if self._provider else {}
+
+
+def _copies() -> list[ModuleType]:
+    """Hermes imports a plugin once for each profile that enables it."""
+    return [module for name, module in sys.modules.copy().items() if _HOOKS_MODULE.fullmatch(name)]
 
 
 class _Marker:
@@ -60,9 +56,7 @@ class _Marker:
 
     @harmless
     def on_start(self, span: Any, *_: Any, **__: Any) -> None:
-        is_theirs = span.instrumentation_scope.name.startswith("hermes-otel")
-        # hermes-otel sees auxiliary calls, on a Hermes that has hooks for them, and this plugin does not.
-        if is_theirs and span.name.startswith(self.names) and "hermes.auxiliary.task" not in span.attributes:
+        if span.instrumentation_scope.name.startswith("hermes-otel") and span.name.startswith(self.names):
             span.set_attribute("fallback.superseded", True)
 
     def __getattr__(self, name: str) -> Callable[..., bool]:

@@ -19,13 +19,17 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
 import time
+from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 
 from .safety import warn_once
 
 MAX_FILES = 5000
 RESTART_AFTER_S = 10.0
+TEST_WAIT_S = 60.0
 
 # The stage has no use for the providers' keys, which are in Hermes's environment too.
 _PASSED_ON = re.compile(
@@ -35,11 +39,13 @@ _PASSED_ON = re.compile(
 
 
 class LocalStage:
-    def __init__(self, plugin_folder: Path) -> None:
-        self._home = plugin_folder.parent.parent
+    def __init__(self, home: Path, env: Mapping[str, str]) -> None:
+        self._home = home
         self._folder = self._home / "fallback-alert"
-        self._package = plugin_folder / "stage"
-        self._env = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
+        # Hermes 0.19 gives the plugin to every profile that a gateway serves, whether it is installed there or not.
+        own = home / "plugins" / "fallback-alert" / "stage"
+        self._package = own if own.exists() else Path(__file__).absolute().parent / "stage"
+        self._env = {name: value for name, value in env.items() if _PASSED_ON.fullmatch(name)}
         self._child: subprocess.Popen[bytes] | None = None
         self._started_at = -RESTART_AFTER_S
         self._last_name_ns = 0
@@ -59,9 +65,10 @@ class LocalStage:
                 warn_once(f"The stage is not taking spans. See {self._folder / 'stage.log'}.")
                 return False
             self._last_name_ns = max(time.time_ns(), self._last_name_ns + 1)
-            draft = spans / f"{os.getpid()}.draft"
+            writer = f"{os.getpid()}-{threading.get_ident()}"
+            draft = spans / f"{writer}.draft"
             draft.write_bytes(body)
-            draft.replace(spans / f"{self._last_name_ns}-{os.getpid()}.json")
+            draft.replace(spans / f"{self._last_name_ns}-{writer}.json")
         except OSError as error:
             warn_once(f"Cannot write to {self._folder} ({error.strerror}). Spans wait until that is mended.")
             return False
@@ -80,6 +87,25 @@ class LocalStage:
         except OSError as error:
             warn_once(f"Cannot run the stage in {self._folder} ({error.strerror}), so no alert is sent.")
 
+    def test(self) -> bool:
+        """Has the stage take a request, and has its program send a test alert with the settings that it is given."""
+        command = self._command()
+        # Asked first, since a stage that starts now clears the clients' files.
+        gateway = import_module("gateway.status").get_running_pid()
+        if gateway and not (self._folder / "clients" / f"{self._settings}-{gateway}").exists():
+            warn_once("The running gateway lacks this plugin or these settings. Run `hermes gateway restart`.")
+        if not command or not self.send(b"{}"):
+            return False
+        deadline = time.monotonic() + TEST_WAIT_S
+        while any(self._folder.glob(f"spans/{self._last_name_ns}-*")):
+            self.tend()
+            if time.monotonic() > deadline or (self._child and self._child.poll()):
+                warn_once(f"The stage is not taking spans. See {self._folder / 'stage.log'}.")
+                return False
+            time.sleep(0.2)
+        print("The stage takes the plugin's spans.", flush=True)
+        return subprocess.run([*command, "send-test"], cwd=self._home, env=self._env).returncode == 0
+
     def _start_unless_running(self, own_client: Path) -> None:
         lock = _take_lock(self._folder / "stage.lock")
         if lock is None:
@@ -93,19 +119,25 @@ class LocalStage:
         finally:
             os.close(lock)
 
-    def _spawn(self, lock: int) -> None:
+    def _command(self) -> list[str | Path] | None:
         candidates = (self._installed_node, "node", self._home / "node" / "bin" / "node")
         node = next((found for name in candidates if name and (found := shutil.which(name))), None)
         cli = self._package / "dist" / "cli.mjs"
         if not node or not cli.exists():
             missing = "the stage" if node else "Node.js"
             warn_once(f"Cannot find {missing}, so no alert is sent. Run `fallback-alert hermes install` again.")
+            return None
+        return [node, cli, "hermes"]
+
+    def _spawn(self, lock: int) -> None:
+        command = self._command()
+        if not command:
             return
         with (self._folder / "stage.log").open("ab") as log:
             # The stage holds the lock as its standard input, so the lock goes with it however it ends.
             # In a session of its own, it outlives a Ctrl-C or a closed terminal, and sends what is due.
             self._child = subprocess.Popen(
-                [node, cli, "hermes", "stage", self._folder, self._settings],
+                [*command, "stage", self._folder, self._settings],
                 stdin=lock,
                 stdout=log,
                 stderr=log,

@@ -1,6 +1,8 @@
 """Watches those of Hermes's functions that have no hook. Arguments, results and errors pass through as they are."""
 
+import contextlib
 import functools
+import importlib
 import inspect
 import sys
 from collections.abc import Callable, Sequence
@@ -16,7 +18,7 @@ Finish = Callable[[Any, BaseException | None], None]
 Watcher = Callable[..., Finish | None]
 """Takes a call's arguments as it begins, and returns what to run when it ends."""
 
-_MARK = "_watched_by_fallback_alert"
+_MARK = "_fallback_alert_watches"
 
 
 def watched(function: Callable[..., Any], watcher: Watcher) -> Callable[..., Any]:
@@ -50,8 +52,8 @@ def watched(function: Callable[..., Any], watcher: Watcher) -> Callable[..., Any
 
 
 def watch(owner: object, name: str, watcher: Watcher) -> bool:
-    """Watches a module's or a class's own function, once. Returns whether there is one of that name."""
-    function = vars(owner).get(name)
+    """Watches a module's function or a class's method, once. Returns whether there is one of that name."""
+    function = inspect.getattr_static(owner, name, None)
     if not inspect.isfunction(function):
         return False
     if not hasattr(function, _MARK):
@@ -62,17 +64,18 @@ def watch(owner: object, name: str, watcher: Watcher) -> bool:
 
 
 class Patch:
-    """Watches one function of a module, from the moment that Hermes imports the module.
+    """Watches one function of a module, or one `Class.method`, from the moment that Hermes imports the module.
 
     To import it here would slow every `hermes` command, and plugins are loaded in the middle of Hermes's own imports.
     So this is also a finder on `sys.meta_path`, for that one module.
     """
 
-    def __init__(self, module: str, name: str, watcher: Watcher, without_it: str) -> None:
+    def __init__(self, module: str, name: str, watcher: Watcher, without_it: str, always_used: bool = True) -> None:
         self._module = module
         self._name = name
         self._watcher = watcher
         self._without_it = without_it
+        self._always_used = always_used
         self._applied = False
         if module in sys.modules:
             self._apply(sys.modules[module])
@@ -83,8 +86,15 @@ class Patch:
         """Warns if the function is missing. Call it during a turn, by when Hermes has imported all that it will use."""
         if not self._applied and self._module in sys.modules:
             self._apply(sys.modules[self._module])
-        if not self._applied:
+        if not self._applied and (self._always_used or self._module in sys.modules):
             warn_once(f"This Hermes does not use {self._module}.{self._name}, so {self._without_it}.")
+
+    def load(self) -> None:
+        """Imports the module now, and warns if the function is missing."""
+        with contextlib.suppress(ImportError):
+            importlib.import_module(self._module)
+        self._always_used = True
+        self.check()
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         return self._find(path, target) if name == self._module else None
@@ -98,4 +108,5 @@ class Patch:
         return spec
 
     def _apply(self, module: ModuleType) -> None:
-        self._applied = watch(module, self._name, self._watcher)
+        kind, _, name = self._name.rpartition(".")
+        self._applied = watch(getattr(module, kind, None) if kind else module, name, self._watcher)

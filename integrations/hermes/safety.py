@@ -1,8 +1,10 @@
 """Keeps the plugin's own faults away from Hermes."""
 
+import contextlib
 import functools
 import logging
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Set
 from typing import ParamSpec, TypeVar
 
 P = ParamSpec("P")
@@ -15,9 +17,22 @@ _warned: set[str] = set()
 
 
 def warn_once(message: str) -> None:
-    if message not in _warned and len(_warned) < MAX_WARNINGS:
-        _warned.add(message)
+    if message in _warned or len(_warned) >= MAX_WARNINGS:
+        return
+    _warned.add(message)
+    if _log.isEnabledFor(logging.WARNING):
         _log.warning("[fallback-alert] %s", message)
+    elif sys.__stderr__:
+        # `hermes -z` turns all logging off, and points `sys.stderr` at nothing.
+        with contextlib.suppress(OSError, ValueError):
+            print(f"[fallback-alert] {message}", file=sys.__stderr__, flush=True)
+
+
+def warn_on_terminal() -> Set[str]:
+    """From now on warnings skip the log. Returns them as they come."""
+    _log.setLevel(logging.ERROR)
+    _warned.clear()
+    return _warned
 
 
 def harmless(function: Callable[P, R]) -> Callable[P, R | None]:

@@ -5,15 +5,15 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from .primary import Route
 from .spans import CLIENT, Attributes, Record, Span
+from .starts import Refusal, current_start
 
 MAIN_AGENT = "hermes-agent"
 
 Hook = Mapping[str, Any]
 """The arguments of one of Hermes's hooks. They hold the prompt too, so only named ones are read."""
 
-_CRON_SESSION = re.compile(r"cron_(.+)_\d{8}_\d{6}")
+_CRON_SESSION = re.compile(r"cron_(.+?)(_\d{8}_\d{6})?")
 _USAGE_KEYS = {
     "prompt_tokens": "gen_ai.usage.input_tokens",
     "output_tokens": "gen_ai.usage.output_tokens",
@@ -28,13 +28,15 @@ class Turn:
         session: str,
         platform: str,
         side_task: str | None,
-        primary: Route | None,
+        primary: str | None,
         export: Callable[[Record], None],
     ) -> None:
         self.session = session
-        self.agent = platform if platform in ("subagent", "curator") else side_task or MAIN_AGENT
+        self.agent = side_task or (platform if platform in ("subagent", "curator") else MAIN_AGENT)
         self.has_asked = False
+        self.refusal: Refusal | None = None
         cron = _CRON_SESSION.fullmatch(session)
+        start = current_start.get()
         # On every span, so that the stage can judge each one without waiting for the turn to end.
         self.identity: Attributes = {
             "session.id": session,
@@ -42,14 +44,16 @@ class Turn:
             "gen_ai.agent.name": self.agent,
             "hermes.platform": platform,
             "hermes.cron.job_id": cron and cron[1],
+            "hermes.cron.job_name": cron and start and start.job_name,
         }
-        self._primary = {"fallback.primary": primary and str(primary)}
+        self._primary = {"fallback.primary": primary}
         attributes = {**self.identity, **self._primary, "gen_ai.operation.name": "invoke_agent"}
         self.span = Span(f"invoke_agent {self.agent}", attributes, export)
         self._call: Span | None = None
 
     def start_call(self, request: Hook) -> None:
         self._abandon_call()
+        self._report_refusal()
         self.has_asked = True
         self._call = self._new_call(request)
 
@@ -76,6 +80,7 @@ class Turn:
 
     def end(self, outcome: str) -> None:
         self._abandon_call()
+        self._report_refusal()
         self.span.attributes["hermes.turn.outcome"] = outcome
         self.span.end("the turn failed" if outcome == "failed" else None)
 
@@ -95,6 +100,15 @@ class Turn:
         """A request that fails while it is being built has had no `pre_api_request`."""
         call, self._call = self._call, None
         return call or self._new_call(hook)
+
+    def _report_refusal(self) -> None:
+        """Hermes makes no request without credentials, but the primary has failed all the same.
+
+        It waits for the first call, since until then the turn may yet move into hermes-otel's trace.
+        """
+        refusal, self.refusal = self.refusal, None
+        if refusal:
+            self.fail_call({**refusal._asdict(), "error": {"type": "AuthError"}})
 
     def _abandon_call(self) -> None:
         """Hermes fires no closing hook for a call that the user interrupts, or whose answer is cut short."""

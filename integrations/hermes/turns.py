@@ -1,24 +1,26 @@
 """Follows Hermes's turns, and gives each hook's news to the turn that it belongs to."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any
 
-from .exporter import Exporter
 from .hermes_otel import HermesOtel
 from .patch import Finish
-from .primary import Primaries, Route
+from .primary import Primaries
+from .profiles import Profiles, current_home
 from .safety import warn_once
 from .spans import SpanContext
+from .starts import Start, current_start
 from .turn import MAIN_AGENT, Hook, Turn
 
 MAX_SESSIONS = 1000
 
 
 class Turns:
-    def __init__(self, exporter: Exporter, primaries: Primaries, hermes_otel: HermesOtel) -> None:
-        self._exporter = exporter
+    def __init__(self, profiles: Profiles, primaries: Primaries, hermes_otel: HermesOtel) -> None:
+        self._profiles = profiles
         self._primaries = primaries
         self._hermes_otel = hermes_otel
         self._current: ContextVar[Turn | None] = ContextVar("fallback_alert_turn", default=None)
@@ -28,13 +30,36 @@ class Turns:
         # Turns that are known only from their hooks, with their ids, by session. See `of`.
         self._unwatched: dict[str, tuple[object, Turn]] = {}
 
-    def watch(self, agent: Any, *_: Any, **__: Any) -> Finish:
+    def watch_start(self, describe: Callable[..., Start], /, *args: Any, **kwargs: Any) -> Finish:
+        """Watches one of the ways into a turn, and reports a failed turn if it gives up for want of credentials."""
+        start = describe(*args, **kwargs)
+        token = current_start.set(start)
+
+        def finish(result: Any, _error: BaseException | None) -> None:
+            refusal = start.refusal
+            # The interactive command line only returns whether it has found credentials. Its turn comes later.
+            if refusal and not start.has_turn and result is not True and self._profiles.is_enabled(refusal.home):
+                primary = f"{refusal.provider}/{refusal.model}"
+                turn = self._start(start.session, start.platform, None, primary, refusal.home)
+                turn.refusal = refusal
+                turn.end("failed")
+            current_start.reset(token)
+
+        return finish
+
+    def watch(self, agent: Any, *_: Any, **__: Any) -> Finish | None:
         """Watches `run_conversation`, which is one turn."""
+        if start := current_start.get():
+            start.has_turn = True
+        home = current_home()
+        if not self._profiles.is_enabled(home):
+            return None
         is_review = getattr(agent, "_memory_write_origin", None) == "background_review"
-        primary = self._primaries.start_turn(agent)
+        primary, refusal = self._primaries.start_turn(agent)
         if primary is None:
             warn_once("This Hermes does not say which model is its primary, so /model may be told as a switch.")
-        turn = self._start(agent.session_id, agent.platform, "background_review" if is_review else None, primary)
+        turn = self._start(agent.session_id, agent.platform, "background_review" if is_review else None, primary, home)
+        turn.refusal = refusal
         started_by = self._latest.get(getattr(agent, "_parent_session_id", None) or "")
         if started_by and turn.agent != MAIN_AGENT:
             # A link and not a parent: several may run at once, and may outlast the turn that started them.
@@ -65,7 +90,7 @@ class Turns:
                 return turn
             if turn:
                 turn.end("incomplete")
-        turn = self._start(session, hook.get("platform"), None, None)
+        turn = self._start(session, hook.get("platform"), None, None, current_home())
         self._remember(self._unwatched, session, (hook.get("turn_id"), turn))
         return turn
 
@@ -90,10 +115,13 @@ class Turns:
         if turn:
             turn.end(_outcome(end))
 
-    def _start(self, session: str | None, platform: str | None, side_task: str | None, primary: Route | None) -> Turn:
-        self._exporter.start()
+    def _start(
+        self, session: str | None, platform: str | None, task: str | None, primary: str | None, home: Path
+    ) -> Turn:
+        exporter = self._profiles.at(home).exporter
+        exporter.start()
         self._hermes_otel.attach()
-        return Turn(session or "", platform or "", side_task, primary, self._exporter.add)
+        return Turn(session or "", platform or "", task, primary, exporter.add)
 
     def _remember(self, by_session: dict[str, Any], session: str, value: object) -> None:
         with self._lock:

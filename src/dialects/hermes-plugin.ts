@@ -28,8 +28,13 @@ const REASONS = new Map<string | undefined, FailureReason>([
 /** Hermes gives each run of a cron job a new session. As one, a job's failover is throttled and its recovery is seen. */
 function cronSession(span: SpanView): string | undefined {
   const job = text(span, 'hermes.cron.job_id');
+  return job && `cron_${job}`;
+}
+
+/** Alerts show the platform whole, so that is where a job's name goes. */
+function cronPlatform(span: SpanView): string | undefined {
   const name = text(span, 'hermes.cron.job_name');
-  return job && (name ? `cron_${job} (${name})` : `cron_${job}`);
+  return name && `cron: ${name}`;
 }
 
 /** This project's own plugin for Hermes, in integrations/hermes. */
@@ -39,12 +44,12 @@ export const hermesPlugin: LibraryDialect = {
   onlyScopes: /^fallback-alert\.hermes$/,
   everySpan: true,
   read(span) {
-    const session = cronSession(span);
-    if (text(span, 'gen_ai.operation.name') !== 'chat') return { session };
+    const [session, platform] = [cronSession(span), cronPlatform(span)];
+    if (text(span, 'gen_ai.operation.name') !== 'chat') return { session, platform };
     const call = genAiCall(span, 'chat');
     call.reason = REASONS.get(text(span, 'hermes.error.reason'));
     // Subagents and side tasks carry names of their own, so one agent's calls are all one loop's.
     call.oneLoop = true;
-    return { call, session };
+    return { call, session, platform };
   },
 };

@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
+import { hermesPlugin } from '../../src/dialects/hermes-plugin.ts';
 import { startApp } from '../support/app.ts';
+import { view } from '../support/clarify.ts';
 
 function call(app, model, attributes = {}) {
   const all = {
@@ -27,12 +29,10 @@ test.each([
   expect(app.findings).toMatchObject([{ kind: 'failover', reason }]);
 });
 
-test('a cron job that has a name shows it in its session', () => {
-  const app = startApp();
-  const job = { 'hermes.cron.job_id': 'ab12', 'hermes.cron.job_name': 'Morning digest' };
-  call(app, 'gpt-4o', { ...job, 'error.type': 'InternalServerError' });
-  call(app, 'claude-sonnet-4-5', job);
-  expect(app.findings).toMatchObject([{ kind: 'failover', session: 'cron_ab12 (Morning digest)' }]);
+test('a cron job that has a name shows it as its platform', () => {
+  const job = { 'hermes.platform': 'cron', 'hermes.cron.job_id': 'ab12', 'hermes.cron.job_name': 'Morning digest' };
+  const facts = hermesPlugin.read(view('invoke_agent hermes-agent', job));
+  expect(facts).toEqual({ session: 'cron_ab12', platform: 'cron: Morning digest' });
 });
 
 test('the runs of a cron job are one session, so the next good run is a recovery', () => {

@@ -1,17 +1,43 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { parseEnv } from 'node:util';
 import type { Environment } from '../../config/source.ts';
 
-/** The folder that the `hermes` command would use, by Hermes's own rules. */
-export function findHermesHome(env: Environment = process.env): string {
-  const named = env.HERMES_HOME?.trim().replace(/^~(?=$|[/\\])/, homedir);
-  const root = named ? resolve(named) : defaultRoot(env);
-  const profile = basename(dirname(root)) === 'profiles' ? '' : readSaved(join(root, 'active_profile')).trim();
-  const home = profile && profile !== 'default' ? join(root, 'profiles', profile) : root;
+/** The folder that the `hermes` command would use, by Hermes's own rules. `chosen` is its `--profile`. */
+export function findHermesHome(env: Environment = process.env, chosen?: string): string {
+  const { root, named } = locate(env);
+  const profile = chosen?.trim().toLowerCase() ?? named ?? readSaved(join(root, 'active_profile')).trim();
+  if (!/^[\w-]*$/.test(profile)) throw new Error(`"${profile}" is not a profile's name. See "hermes profile list".`);
+  const isDefault = profile === '' || profile === 'default';
+  const home = isDefault ? root : join(root, 'profiles', profile);
   if (existsSync(home)) return home;
-  throw new Error(`There is no Hermes home at ${home}. Run "hermes setup" first, or name the folder in HERMES_HOME.`);
+  const advice = isDefault
+    ? 'Run "hermes setup" first, or name the folder in HERMES_HOME.'
+    : 'See "hermes profile list" for the profiles.';
+  throw new Error(`There is no Hermes home at ${home}. ${advice}`);
+}
+
+/** The state folders that the stages of this user's Hermes profiles have made. */
+export function hermesStateFolders(env: Environment = process.env): { profile: string; path: string }[] {
+  const { root } = locate(env);
+  const profiles = join(root, 'profiles');
+  const names = existsSync(profiles) ? readdirSync(profiles).sort() : [];
+  const homes = [['default', root] as const, ...names.map((name) => [name, join(profiles, name)] as const)];
+  return homes
+    .map(([profile, home]) => {
+      const saved = savedSettings(home).FALLBACK_ALERT_STATE_DIR?.trim();
+      return { profile, path: resolve(home, saved || join('fallback-alert', 'state')) };
+    })
+    .filter(({ path }) => existsSync(path));
+}
+
+/** HERMES_HOME names either the root or one profile's folder in it. */
+function locate(env: Environment): { root: string; named?: string } {
+  const given = env.HERMES_HOME?.trim().replace(/^~(?=$|[/\\])/, homedir);
+  const path = given ? resolve(given) : defaultRoot(env);
+  const isProfile = basename(dirname(path)) === 'profiles';
+  return isProfile ? { root: dirname(dirname(path)), named: basename(path) } : { root: path };
 }
 
 function defaultRoot(env: Environment): string {

@@ -1,38 +1,37 @@
-import { spawnSync } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import manifest from '../../../package.json' with { type: 'json' };
 import { resolveConfig } from '../../config/resolve.ts';
+import { hermesLine, PLUGIN, runHermes } from './command.ts';
 import { findHermesHome, savedSettings } from './home.ts';
 import { copyPackage } from './package-copy.ts';
 
-const PLUGIN = 'fallback-alert';
 const ENABLE = ['plugins', 'enable', PLUGIN];
-const ENABLE_TIMEOUT_MS = 120_000;
 
 /** Once built, this file is right inside dist/. */
 const PACKAGE_ROOT = fileURLToPath(new URL('..', import.meta.url));
 
-export function install(): number {
-  const home = findHermesHome();
+export function install(profile?: string): number {
+  const home = findHermesHome(process.env, profile);
   const folder = join(home, 'plugins', PLUGIN);
   const verb = existsSync(folder) ? 'Upgraded the plugin to' : 'Installed the plugin, version';
   putInPlace(home, folder);
   console.log(`${verb} ${manifest.version}, in ${folder}`);
 
-  const enabled = enable(home);
+  // Hermes edits its own configuration.
+  const enabled = runHermes(profile, ...ENABLE).status === 0;
   if (enabled) console.log('It is enabled.');
   const steps = [
-    !enabled && `Enable it:\n     hermes ${ENABLE.join(' ')}`,
+    !enabled && `Enable it:\n     ${hermesLine(profile, ...ENABLE)}`,
     !hasDestination(home) &&
       `Add these to ${join(home, '.env')}:
      FALLBACK_ALERT_TELEGRAM_BOT_TOKEN=<the token from @BotFather>
      FALLBACK_ALERT_TELEGRAM_CHAT_ID=<your chat's number>`,
-    'Restart Hermes:\n     hermes gateway restart',
+    `Restart Hermes:\n     ${hermesLine(profile, 'gateway', 'restart')}`,
   ].filter(Boolean);
   console.log(`\nNext:\n${steps.map((step, index) => `${index + 1}. ${step}`).join('\n')}`);
-  console.log('\nTo send a test alert: npx fallback-alert hermes test');
+  console.log(`\nTo check it all, and get a test alert: ${hermesLine(profile, PLUGIN, 'test')}`);
   return 0;
 }
 
@@ -55,12 +54,6 @@ function putInPlace(home: string, folder: string): void {
   } finally {
     rmSync(aside, { recursive: true, force: true });
   }
-}
-
-/** Hermes edits its own configuration. With no input, it answers no to its question about replacing built-in tools. */
-function enable(home: string): boolean {
-  const env = { ...process.env, HERMES_HOME: home };
-  return spawnSync('hermes', ENABLE, { env, stdio: 'ignore', timeout: ENABLE_TIMEOUT_MS }).status === 0;
 }
 
 /** Only the saved settings count: a gateway that runs as a service does not get this shell's. */

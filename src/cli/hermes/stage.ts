@@ -23,7 +23,7 @@ export async function runStage(path: string, settingsId: string): Promise<number
   const stateDir = process.env.FALLBACK_ALERT_STATE_DIR?.trim() || join(path, 'state');
   const config = resolveConfig({ stateDir, logger: { warn: writeLog, debug: writeLog } });
   const { log } = config;
-  const { settings, problems } = privateServeSettings(stateDir);
+  const { settings, problems } = privateServeSettings(config.stateDir);
   for (const problem of problems) log.warn(`${problem} Traces are not forwarded.`);
   const stop = new AbortController();
   for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => stop.abort());

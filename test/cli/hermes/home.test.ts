@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { findHermesHome, savedSettings } from '../../../src/cli/hermes/home.ts';
+import { findHermesHome, hermesStateFolders, savedSettings } from '../../../src/cli/hermes/home.ts';
 import { newFolder } from '../../support/state-folder.ts';
 
 test('the active profile’s folder is the home, unless HERMES_HOME names a profile', () => {
@@ -12,6 +12,21 @@ test('the active profile’s folder is the home, unless HERMES_HOME names a prof
   writeFileSync(join(root, 'active_profile'), 'work\n');
   expect(findHermesHome({ HERMES_HOME: root })).toBe(work);
   expect(findHermesHome({ HERMES_HOME: play })).toBe(play);
+  expect(findHermesHome({ HERMES_HOME: root }, 'default')).toBe(root);
+  expect(findHermesHome({ HERMES_HOME: play }, 'Work')).toBe(work);
+  expect(() => findHermesHome({ HERMES_HOME: root }, 'wrok')).toThrow('See "hermes profile list"');
+  expect(() => findHermesHome({ HERMES_HOME: root }, '..')).toThrow("not a profile's name");
+});
+
+test('the state folders of all profiles are listed, wherever their settings put them', () => {
+  const root = newFolder();
+  const folders = ['fallback-alert/state', 'profiles/play/kept', 'profiles/work/fallback-alert/state'];
+  for (const folder of [...folders, 'profiles/unused']) mkdirSync(join(root, folder), { recursive: true });
+  writeFileSync(join(root, 'profiles/play/.env'), 'FALLBACK_ALERT_STATE_DIR=kept');
+  expect(hermesStateFolders({ HERMES_HOME: join(root, 'profiles/work') })).toEqual(
+    ['default', 'play', 'work'].map((profile, index) => ({ profile, path: join(root, folders[index]) })),
+  );
+  expect(hermesStateFolders({ HERMES_HOME: join(root, 'missing') })).toEqual([]);
 });
 
 test('a home that does not exist is named, with what to do', () => {

@@ -14,11 +14,13 @@ interface Chat {
   /** What the chat shows, without MarkdownV2's escapes. */
   texts: string[];
   cards: { message: object; data: string }[];
+  /** The user has blocked the bot. */
+  blocked?: boolean;
   /** Runs on a message with buttons. If it resolves to true, that message is refused. */
   refuseCard?: () => Promise<boolean>;
 }
 
-export async function startBotApi() {
+export async function startBotApi(ownToken = BOT_TOKEN) {
   const chats = new Map<number, Chat>();
   const changes = new EventEmitter().setMaxListeners(0);
   let updates = [];
@@ -55,6 +57,7 @@ export async function startBotApi() {
 
     const chat = chats.get(Number(form.chat_id));
     if (!chat) return refusal(400, 'Bad Request: chat not found');
+    if (chat.blocked) return refusal(403, 'Forbidden: bot was blocked by the user');
     if (form.text.length > 4096) return refusal(400, 'Bad Request: message is too long');
     const button = JSON.parse(form.reply_markup ?? '{}').inline_keyboard?.[0]?.[0];
     if (button && (await chat.refuseCard?.())) return refusal(400, 'Bad Request: BUTTON_DATA_INVALID');
@@ -67,7 +70,7 @@ export async function startBotApi() {
   const server = await listen(async (request, response) => {
     const [, token, method] = /^\/bot([^/]*)\/(\w+)$/.exec(decodeURIComponent(request.url)) ?? [];
     const form = Object.fromEntries(new URLSearchParams(await readText(request)));
-    const reply = token === BOT_TOKEN ? await answer(method, form) : refusal(401, 'Unauthorized');
+    const reply = token === ownToken ? await answer(method, form) : refusal(401, 'Unauthorized');
     response.writeHead(reply.error_code ?? 200, { 'content-type': 'application/json' }).end(JSON.stringify(reply));
   });
 

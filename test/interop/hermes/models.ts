@@ -5,6 +5,8 @@ import { listen } from './listen.ts';
 export const API_KEY = 'sk-stand-in-key';
 /** In every prompt, question, answer and error message. It must be in no span, alert or log of ours. */
 export const PRIVATE = 'confidential';
+/** A model whose credit has run out, for the calls that have no script. */
+export const BROKE = 'deepseek-v10';
 
 export interface Script {
   /** The status that each of these models answers with. */
@@ -27,7 +29,7 @@ export async function startModels() {
     const last = body.messages.at(-1);
     script?.asked.push(body.model);
     if (last.role === 'tool') script?.toolResults.push(last.content);
-    const status = script?.fail?.[body.model];
+    const status = body.model === BROKE ? 402 : script?.fail?.[body.model];
     const tool = status ? undefined : script?.tools?.shift();
     const message = tool
       ? {

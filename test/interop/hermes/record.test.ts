@@ -87,7 +87,10 @@ describe.skipIf(!process.env.HERMES_OTEL)('with a clone of hermes-otel', () => {
   }
 
   beforeAll(async () => {
-    [site, recorder] = await Promise.all([startSite('test/interop/hermes/requirements-otel.txt'), startUpstream()]);
+    [site, recorder] = await Promise.all([
+      startSite({ requirements: 'test/interop/hermes/requirements-otel.txt' }),
+      startUpstream(),
+    ]);
     await site.namespace.admit(recorder.url);
     await site.withPackage((npx) => npx('hermes', 'install'));
     cpSync(process.env.HERMES_OTEL, join(site.home, 'plugins/hermes_otel'), { recursive: true });

@@ -3,17 +3,17 @@
 import importlib
 import json
 import logging
-import os
 import sys
 import tempfile
 import threading
 import unittest
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from unittest import mock
 
-from hermes import clarify_results, exporter, local_stage, plugin, safety
+from hermes import clarify_results, exporter, local_stage, plugin, profiles, safety, starts
 from hermes.endpoint import Endpoint
 from hermes.patch import Patch, watched
 from hermes.primary import Primaries
@@ -31,7 +31,23 @@ class Case(unittest.TestCase):
         self.enterContext(mock.patch.object(logging.getLogger("hermes"), "warning", self.note_warning))
         self.enterContext(mock.patch.object(sys, "meta_path", list(sys.meta_path)))
         self.enterContext(mock.patch.dict(sys.modules))
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory())).resolve()
+        self.home, self.saved = self.folder, {}
+        config = {"model": {"default": "gpt-4o"}}
+        registry = {"openai": SimpleNamespace(base_url_env_var="", inference_base_url="https://llm.example/v1")}
+        sys.modules.update(
+            {
+                "hermes_constants": SimpleNamespace(
+                    get_hermes_home=lambda: self.home, get_process_hermes_home=lambda: self.folder
+                ),
+                "hermes_cli.config": SimpleNamespace(load_config=lambda: config),
+                "hermes_cli.auth": SimpleNamespace(PROVIDER_REGISTRY=registry),
+                "hermes_cli.plugins": SimpleNamespace(VALID_HOOKS={"post_auxiliary_call"}),
+                "agent.secret_scope": SimpleNamespace(
+                    current_secret_scope=lambda: None, build_profile_secret_scope=lambda _home: self.saved
+                ),
+            }
+        )
 
     def note_warning(self, _format, message):
         self.warnings.append(message)
@@ -47,8 +63,8 @@ class Case(unittest.TestCase):
 
         queue = SimpleNamespace(add=self.spans.append, start=lambda: None, flush=lambda: None)
         plugin._plugin.cache_clear()
-        with mock.patch.object(plugin, "Exporter", lambda *_: queue):
-            plugin.register(SimpleNamespace(register_hook=register, register_middleware=register))
+        self.enterContext(mock.patch.object(profiles, "Exporter", lambda *_: queue))
+        plugin.register(mock.Mock(register_hook=register, register_middleware=register))
         return plugin._plugin()
 
     def names(self):
@@ -93,7 +109,7 @@ class NewerHermes(Case):
         self.load()
         for junk in (None, 1.5, "text", [1], {"a": 1}, object()):
             fields = dict.fromkeys([*REQUEST, "usage", "error", "base_url", "status_code", "finish_reason"], junk)
-            for name in ("pre_api_request", "post_api_request", "api_request_error", "on_session_end"):
+            for name in self.hooks.keys() - {"tool_execution"}:
                 self.assertIsNone(self.hooks[name](**fields))
             tool = self.hooks["tool_execution"]
             self.assertIs(tool(tool_name="clarify", args=junk, next_call=lambda args: args, **fields), junk)
@@ -140,28 +156,76 @@ class Agent:
 class Primary(Case):
     def setUp(self):
         super().setUp()
-        sys.modules["hermes_cli.config"] = SimpleNamespace(load_config=lambda: {"model": {"default": "gpt-4o"}})
         self.primaries = Primaries()
 
     def test_an_agent_built_on_the_fallback_keeps_the_configured_primary_until_the_user_chooses(self):
         self.primaries.watch_resolve()(None, AuthError())
         agent = Agent(self.primaries, "spare")
-        self.assertEqual(str(self.primaries.start_turn(agent)), "openai/gpt-4o")
+        primary, refusal = self.primaries.start_turn(agent)
+        self.assertEqual((primary, refusal.base_url), ("openai/gpt-4o", "https://llm.example/v1"))
+        self.assertIsNone(self.primaries.start_turn(agent)[1])
         agent._primary_runtime = dict(agent._primary_runtime)
-        self.assertEqual(str(self.primaries.start_turn(agent)), "openrouter/spare")
+        self.assertEqual(self.primaries.start_turn(agent)[0], "openrouter/spare")
 
     def test_a_user_may_choose_the_fallback_once_the_primary_has_credentials_again(self):
         self.primaries.watch_resolve()(None, AuthError())
-        self.primaries.watch_resolve()({"provider": "openai"}, None)
-        self.assertEqual(str(self.primaries.start_turn(Agent(self.primaries, "spare"))), "openrouter/spare")
+        self.primaries.watch_resolve()({"provider": "openai", "api_key": "key"}, None)
+        self.assertEqual(self.primaries.start_turn(Agent(self.primaries, "spare"))[0], "openrouter/spare")
 
     def test_a_model_outside_the_chain_is_a_choice_whatever_was_refused(self):
         self.primaries.watch_resolve()(None, AuthError())
-        self.assertEqual(str(self.primaries.start_turn(Agent(self.primaries, "other"))), "openrouter/other")
+        self.assertEqual(self.primaries.start_turn(Agent(self.primaries, "other"))[0], "openrouter/other")
 
     def test_an_agent_that_falls_back_while_it_is_built_keeps_the_model_that_it_was_given(self):
         agent = Agent(self.primaries, "wanted", swapped_for="spare")
-        self.assertEqual(str(self.primaries.start_turn(agent)), "openrouter/wanted")
+        self.assertEqual(self.primaries.start_turn(agent)[0], "openrouter/wanted")
+
+
+class Starts(Case):
+    def start(self, job, runtime=None, error=None, result=None):
+        self.load()
+        resolve = Primaries().watch_resolve()
+        watched(
+            lambda _job: resolve(runtime, error) or result, partial(plugin._plugin().turns.watch_start, starts._job)
+        )(job)
+        return self.spans
+
+    def test_a_provider_that_resolves_with_no_key_fails_the_turn_that_never_starts(self):
+        call, turn = self.start({"id": "a1"}, {"provider": "openrouter", "api_key": ""})
+        self.assertEqual(attribute(call, "hermes.error.reason"), "auth")
+        self.assertEqual(attribute(turn, "hermes.turn.outcome"), "failed")
+
+    def test_a_spent_quota_is_not_called_a_missing_key(self):
+        error = AuthError()
+        error.code = "codex_rate_limited"
+        self.assertEqual(attribute(self.start({"id": "a1"}, error=error)[0], "hermes.error.reason"), "rate_limit")
+
+    def test_a_start_that_finds_credentials_or_asks_for_none_is_no_failure(self):
+        self.assertEqual(self.start({"id": "a1"}, error=AuthError(), result=True), [])
+        self.assertEqual(self.start({"id": "a1"}, {"provider": "openai", "api_key": "key"}), [])
+
+    def test_a_job_is_named_only_by_a_name_that_is_not_its_prompt(self):
+        for name, shown in [("Digest", "Digest"), ("Read my mail", None), ("An earlier prompt, " * 3, None)]:
+            spans = self.start({"id": "a1", "name": name, "prompt": "Read my mail, and sum it up"}, error=AuthError())
+            self.assertEqual(attribute(spans[0], "hermes.cron.job_name"), shown)
+
+
+class SideTasks(Case):
+    def test_a_request_that_nothing_answers_is_not_reported_and_few_are_kept(self):
+        loaded = self.load()
+        for number in range(200):
+            self.hooks["post_auxiliary_call"](**REQUEST, aux_task="vision", api_request_id=number + 1, error_type="E")
+        self.assertEqual((self.spans, len(loaded.side_tasks._open)), ([], 100))
+
+
+class Profiles(Case):
+    def test_another_profile_takes_none_of_the_gateways_own_settings(self):
+        own = {"FALLBACK_ALERT_WEBHOOK_URL": "theirs", "OTEL_SERVICE_NAME": "theirs", "TZ": "UTC"}
+        self.enterContext(mock.patch.dict("os.environ", own, clear=True))
+        self.home, self.saved = self.folder / "profiles" / "work", {"FALLBACK_ALERT_DEBUG": "1", "API_KEY": "key"}
+        profile = self.load().profiles.current()
+        self.assertEqual(profile.destination._env, {"FALLBACK_ALERT_DEBUG": "1", "TZ": "UTC"})
+        self.assertEqual(profile.resource(), {"service.name": "hermes-agent-work", "hermes.profile": "work"})
 
 
 class ToolResults(Case):
@@ -236,10 +300,10 @@ class Sending(Case):
 
         token = self.folder / "token"
         token.write_text("secret\r\n", "utf-16")
-        self.enterContext(mock.patch.dict(os.environ, FALLBACK_ALERT_BEARER_TOKEN_FILE=str(token)))
         with HTTPServer(("127.0.0.1", 0), Handler) as server:
             threading.Thread(target=server.serve_forever, daemon=True).start()
-            endpoint = Endpoint(f"http://127.0.0.1:{server.server_port}/v1/traces/")
+            url = f"http://127.0.0.1:{server.server_port}/v1/traces/"
+            endpoint = Endpoint({"FALLBACK_ALERT_ENDPOINT": url, "FALLBACK_ALERT_BEARER_TOKEN_FILE": str(token)})
             self.assertEqual([endpoint.send(b"{}") for _ in range(3)], [False, True, True])
             server.shutdown()
         self.assertFalse(endpoint.send(b"{}"))
@@ -247,7 +311,7 @@ class Sending(Case):
         self.assertIn("Check FALLBACK_ALERT_BEARER_TOKEN", self.warnings[1])
 
     def test_with_no_stage_installed_it_says_what_to_run_and_keeps_a_limited_number_of_files(self):
-        stage = local_stage.LocalStage(self.folder / "plugins" / "fallback-alert")
+        stage = local_stage.LocalStage(self.folder, {})
         stage.tend()
         with mock.patch.object(local_stage, "MAX_FILES", 2):
             self.assertEqual([stage.send(b"{}") for _ in range(3)], [True, True, False])
@@ -265,13 +329,12 @@ class BesideHermesOtel(Case):
         self.hooks["on_session_end"](**REQUEST)
         self.assertEqual([span["traceId"] for span in self.spans], ["a" * 32] * 2)
         self.assertEqual(self.spans[1]["parentSpanId"], "b" * 16)
-        self.assertEqual(loaded.hermes_otel.resource(), {"service.name": "my-bot"})
+        self.assertEqual(loaded.profiles.current().resource()["service.name"], "my-bot")
 
-        def is_marked(name, attributes=None, scope="hermes-otel-plugin"):
-            with provider.get_tracer(scope).start_span(name, attributes=attributes) as span:
+        def is_marked(name, scope="hermes-otel-plugin"):
+            with provider.get_tracer(scope).start_span(name) as span:
                 return "fallback.superseded" in span.attributes
 
         self.assertTrue(is_marked("api.gpt-4o") and is_marked("tool.clarify") and is_marked("human_input.clarify"))
         self.assertFalse(is_marked("tool.todo") or is_marked("api.gpt-4o", scope="other"))
-        self.assertFalse(is_marked("api.gpt-4o", {"hermes.auxiliary.task": "title"}))
         self.assertTrue(provider.force_flush())
