@@ -70,7 +70,7 @@ export function noteAnswer(usual: Usual, call: Call, order: Order): void {
   usual.finishes ||= call.finishReason !== undefined && !asksForTool(call);
   if (usual.answer && beganBefore(order, usual.answer.startMs)) return;
   noteBusy(usual, call);
-  usual.outputTokens = call.usage?.output ?? 0;
+  usual.outputTokens = call.usage?.output ?? usual.outputTokens;
   // Written in place, since a record lives long, and each new object in it is one more for the collector to move.
   usual.answer ??= { traceId: '', spanId: '', sampled: false, startMs: 0, endMs: 0 };
   usual.answer.traceId = call.traceId;

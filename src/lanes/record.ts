@@ -40,7 +40,7 @@ export interface Usual {
   busyUntilMs: number;
   /** The primary's latest answer. */
   answer: AnswerNote | undefined;
-  /** The length of that answer, or zero if its span had no count. */
+  /** The length of its latest answer that had a count, or zero. */
   outputTokens: number;
   /** The primary has been seen to end an answer without asking for a tool. */
   finishes: boolean;

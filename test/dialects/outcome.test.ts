@@ -3,7 +3,7 @@ import { chat, factsOf, readerWith, spanOf } from '../support/facts.ts';
 
 function ending(finish, output, more = {}) {
   const usage = output === undefined ? {} : { 'gen_ai.usage.input_tokens': 900, 'gen_ai.usage.output_tokens': output };
-  const attributes = chat('m-1', { 'gen_ai.response.finish_reasons': [finish], ...usage, ...more });
+  const attributes = chat('m-1', { 'gen_ai.response.finish_reasons': finish && [finish], ...usage, ...more });
   const { outcome, reason } = factsOf('app', 'chat', attributes).call;
   return [outcome, reason].filter(Boolean).join(' ');
 }

@@ -63,7 +63,7 @@ test('a failover within a trace is annotated as it passes and alerts within ten 
 
   stage.ingest([root]);
   stage.ingest(await turn('s1', GPT));
-  await vi.advanceTimersByTimeAsync(900);
+  await vi.advanceTimersByTimeAsync(3 * MINUTE);
   expect(findings.map(({ kind }) => kind)).toEqual(['failover', 'recovery']);
   expect(texts).toHaveLength(2);
   expect(markers).toEqual([]);

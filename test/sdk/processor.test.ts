@@ -99,6 +99,7 @@ describe('alerts', () => {
   test('the recovery comes without sound, whatever the throttle', async () => {
     const app = startApp({ telegram: telegram.options });
     app.turn('s1', ...failover);
+    await app.processor.forceFlush();
     app.turn('s1', GPT);
     expect((await chat(app)).map(({ silent }) => silent)).toEqual([false, true]);
   });
