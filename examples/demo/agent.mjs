@@ -1,4 +1,4 @@
-// An ordinary AI SDK agent with a try/catch fallback. It knows nothing of the processor.
+// An ordinary AI SDK agent with a try/catch fallback, and one more try of its primary. It knows nothing of the processor.
 import { createAnthropic } from '@ai-sdk/anthropic';
 import { createOpenAI } from '@ai-sdk/openai';
 import { SpanKind, trace } from '@opentelemetry/api';
@@ -47,7 +47,10 @@ export function createAgent(baseURL) {
 
     return tracer.startActiveSpan('handle message', { kind: SpanKind.SERVER }, async (span) => {
       try {
-        return (await ask(primary).catch(() => ask(fallback))).text;
+        const { text } = await ask(primary)
+          .catch(() => ask(fallback))
+          .catch(() => ask(primary));
+        return text;
       } finally {
         span.end();
       }

@@ -1,4 +1,4 @@
-// One conversation with a support agent, during which OpenAI starts to answer 429. Then the same for many users.
+// One conversation with a support agent, during which OpenAI starts to answer 429. Then trouble for many users.
 import { randomInt } from 'node:crypto';
 import { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-http';
 import { resourceFromAttributes } from '@opentelemetry/resources';
@@ -7,7 +7,7 @@ import { NodeTracerProvider } from '@opentelemetry/sdk-trace-node';
 import { FallbackAlertProcessor } from 'otel-fallback-alert';
 import { createAgent } from './agent.mjs';
 import { createChat } from './chat.mjs';
-import { playOutage } from './outage.mjs';
+import { playOutages } from './outage.mjs';
 import { startProviders } from './providers.mjs';
 import { heading, note, printAlert, printTree, say } from './screen.mjs';
 import { readSettings } from './settings.mjs';
@@ -47,8 +47,8 @@ const providers = await startProviders();
 const telegram = await startTelegram();
 const recorded = new InMemorySpanExporter();
 
-// This is all that an app adds. With no options, it reads the FALLBACK_ALERT_* variables.
-const alerts = detect && new FallbackAlertProcessor(live ? {} : { telegram: telegram.options });
+// This is all that an app adds. It reads the FALLBACK_ALERT_* variables, and a demo has nothing to keep for a next start.
+const alerts = detect && new FallbackAlertProcessor({ stateDir: false, ...(!live && { telegram: telegram.options }) });
 
 const exporter = exporting && new BatchSpanProcessor(new OTLPTraceExporter());
 const tracing = new NodeTracerProvider({
@@ -80,8 +80,8 @@ try {
   console.error(`\nThe traces could not be exported: ${error.message || error.code}`);
   process.exitCode = 1;
 }
-// The outage runs on a false clock, so it is kept out of the backend and out of a real chat.
-if (detect && !live) await playOutage({ agent, providers, alerts, telegram });
+// The outages run on a false clock, so they are kept out of the backend and out of a real chat.
+if (detect && !live) await playOutages({ agent, providers, alerts, telegram });
 if (alerts) await alerts.shutdown();
 
 if (!detect) note('Detection was left to whatever receives the traces.');

@@ -2,7 +2,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { serveJson } from './server.mjs';
 
-async function openai({ rateLimited, reply, tokens = [212, 18] }) {
+async function openai(turn) {
+  const { rateLimited, hangs, reply, tokens = [212, 18] } = turn;
+  if (rateLimited === 'once') turn.rateLimited = false;
+  if (hangs) await new Promise(() => {});
   await sleep(rateLimited ? 45 : 240);
   if (rateLimited) return [429, { error: { message: 'Rate limit reached for gpt-4o', code: 'rate_limit_exceeded' } }];
   const choices = [{ index: 0, message: { role: 'assistant', content: reply }, finish_reason: 'stop' }];
@@ -10,7 +13,9 @@ async function openai({ rateLimited, reply, tokens = [212, 18] }) {
   return [200, { id: 'chatcmpl-demo', model: 'gpt-4o-2024-08-06', choices, usage }];
 }
 
-async function anthropic({ ask, reply, tokens = [236, 24] }, { model, messages }) {
+async function anthropic({ keyExpired, ask, reply, tokens = [236, 24] }, { model, messages }) {
+  if (keyExpired)
+    return [401, { type: 'error', error: { type: 'authentication_error', message: 'invalid x-api-key' } }];
   await sleep(280);
   const asks = ask && messages.length === 1;
   const block = asks

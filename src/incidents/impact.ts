@@ -23,7 +23,7 @@ export function impactOf({ fate, route, call, failures }: Request, at: number): 
   if (fate === 'answered') return impact;
   if (call.on && (fate === 'stoodIn' || fate === 'moved'))
     impact.standIns.push({ key: call.on.key, route: storedRoute(call.on.route), work: workOf(call) });
-  const firstAt = Math.floor(Math.min(at, failures[0]?.endMs ?? at));
+  const firstAt = Math.floor(Math.min(at, failures[0]?.startMs ?? at));
   return { ...impact, firstAt, lastAt: at, trace: traceRef(call, call.sampled) };
 }
 

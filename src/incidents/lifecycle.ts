@@ -1,11 +1,11 @@
 // When an incident opens, how its marks come and go, and when it ends. These edit a record, and do nothing else.
 
 import { randomUUID } from 'node:crypto';
-import type { IncidentRecord, RouteRecord, Slot } from '../model/stored.ts';
+import type { IncidentRecord, Mark, RouteRecord, Slot } from '../model/stored.ts';
 import { healthOf, IN_A_ROW } from './health.ts';
 import { addImpact, noImpact } from './impact.ts';
 import { isOnlyMoves, LEVELS, levelOf, marksOf } from './incident.ts';
-import { HISTORY_MS, HOLD_MS, IDLE_MS, LONGEST_HOLD_MS, RELAPSE_MS, SMALL_MS } from './timings.ts';
+import { GAP_MS, HISTORY_MS, HOLD_MS, IDLE_MS, LONGEST_HOLD_MS, RELAPSE_MS, SMALL_MS } from './timings.ts';
 
 export function createRoute(): RouteRecord {
   return {
@@ -91,18 +91,23 @@ export function review(record: RouteRecord, now: number): void {
   const { firstAt = calledAt, lastAt = firstAt } = incident.impact;
   if (record.askedAt >= lastAt && !isStalled) incident.mendedAt ??= now;
 
-  // The ending comes first, so that the all-clear is not preceded by a lower level that is as old.
-  if (now - (incident.mendedAt ?? now) >= (incident.wasLoud ? hold.ms : LONGEST_HOLD_MS)) end(record, 'mended', now);
+  const leftMs = (incident.wasLoud ? hold.ms : LONGEST_HOLD_MS) - (now - (incident.mendedAt ?? now));
+  if (leftMs <= 0) end(record, 'mended', now);
   else if (now - calledAt >= IDLE_MS) end(record, 'idle', now);
   else if (isOnlyMoves(incident) && now - Math.max(firstAt, record.answeredAt) >= IDLE_MS) end(record, 'adopted', now);
-  else
-    for (const mark of marksOf(incident)) {
-      const clearedAt = marks.includes(mark) ? undefined : (incident.marks[mark]?.clearedAt ?? now);
-      incident.marks[mark] = clearedAt === undefined ? {} : { clearedAt };
-      if (clearedAt === undefined || now - clearedAt < hold.ms) continue;
-      delete incident.marks[mark];
-      hold.easedAt = now;
-    }
+  // A lower level is not worth telling when the all-clear is about to follow.
+  else if (leftMs > GAP_MS) ease(record, incident, marks, now);
+}
+
+/** Takes away the marks that have been untrue for the hold. */
+function ease({ hold }: RouteRecord, incident: IncidentRecord, present: readonly Mark[], now: number): void {
+  for (const mark of marksOf(incident)) {
+    const clearedAt = present.includes(mark) ? undefined : (incident.marks[mark]?.clearedAt ?? now);
+    incident.marks[mark] = clearedAt === undefined ? {} : { clearedAt };
+    if (clearedAt === undefined || now - clearedAt < hold.ms) continue;
+    delete incident.marks[mark];
+    hold.easedAt = now;
+  }
 }
 
 /** The incident calls for a sound. If good news has only just been given, the next must last longer. */

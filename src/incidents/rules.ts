@@ -23,8 +23,9 @@ const MAX_OTHER_ROUTES = 16;
 export interface Moment {
   readonly now: number;
   readonly isSmall: boolean;
-  /** All the requests of the route's service that have had an answer. */
+  /** All the requests of the route's service that have had an answer, and when the latest did. */
   readonly served: number;
+  readonly servedAt: number;
 }
 
 /** What one process has seen a route do since it last added that to the record. */
@@ -43,13 +44,17 @@ export interface Activity {
 /** Returns a route that sessions had moved to, if these answers show that to be routine. */
 export function addActivity(record: RouteRecord, activity: Activity, { now, served }: Moment): Route | undefined {
   const { answers, lastFailure, standsInFor } = activity;
-  for (const [at, count] of activity.answered) {
+  // The clock may have been set back since these were counted.
+  const [askedAt, answeredAt] = [Math.min(activity.askedAt, now), Math.min(activity.answeredAt, now)];
+  for (const [time, count] of activity.answered) {
+    const at = Math.min(time, now);
     countForShow(record, 'answered', count, at, now);
     if (now - at > HISTORY_MS) continue;
     countInWindow(record, 'answered', count, at);
     record.calledAt = now;
   }
-  if (lastFailure && lastFailure.at >= (record.lastFailure?.at ?? 0)) record.lastFailure = { ...lastFailure };
+  if (lastFailure && lastFailure.at >= (record.lastFailure?.at ?? 0))
+    record.lastFailure = { ...lastFailure, at: Math.min(lastFailure.at, now) };
   if (standsInFor) {
     const others = record.standsInFor.filter((one) => routeLabel(one) !== routeLabel(standsInFor));
     record.standsInFor = [standsInFor, ...others].slice(0, MAX_OTHER_ROUTES);
@@ -66,9 +71,9 @@ export function addActivity(record: RouteRecord, activity: Activity, { now, serv
     served: kept * usual.served + Math.max(answers, meanwhile),
     servedMark: served,
   };
-  record.askedAt = Math.max(record.askedAt, activity.askedAt);
-  record.answeredAt = Math.max(record.answeredAt, activity.answeredAt);
-  record.servedAt = Math.max(record.servedAt, activity.answeredAt);
+  record.askedAt = Math.max(record.askedAt, askedAt);
+  record.answeredAt = Math.max(record.answeredAt, answeredAt);
+  record.servedAt = Math.max(record.servedAt, answeredAt);
   record.isRetired = false;
   if (!moves || record.askedAt <= moves.at) return undefined;
   record.moves = undefined;
@@ -82,8 +87,7 @@ export interface Setback {
   readonly at: number;
   /** When its session was last counted for this route. */
   readonly countedAt: number | undefined;
-  /** It moved to a route that was in trouble lately, or that this one is a routine move from. */
-  readonly isReturn: boolean;
+  readonly move: 'return' | 'routine' | undefined;
 }
 
 export function addSetback(record: RouteRecord, setback: Setback, moment: Moment): void {
@@ -129,21 +133,41 @@ export function addSetback(record: RouteRecord, setback: Setback, moment: Moment
 }
 
 /** Apps choose between models all day, so a move is trouble only where it is rare, or once the route has stopped. */
-function addMove(record: RouteRecord, { request, at, isReturn }: Setback, impact: Impact, moment: Moment): void {
-  if (isReturn || record.isRetired) return;
-  const { usual, routine } = record;
-  const moves = record.moves ?? { at };
-  moves.moved = (moves.moved ?? 0) + 1;
-  addImpact(impactIn(moves), impact, 1);
+function addMove(record: RouteRecord, { request, at, move }: Setback, impact: Impact, moment: Moment): void {
+  if (move === 'return' || record.isRetired) return;
+  const { on, sessionKey } = request.call;
+  record.moves ??= { at };
+  record.moves.moved = (record.moves.moved ?? 0) + 1;
+  addImpact(impactIn(record.moves), impact, 1);
+  const isRare = moment.isSmall && !move && !record.routine.includes(on?.key ?? '');
+  if (isRare || hasStopped(record, moment)) countMoves(record, moment, sessionKey);
+}
+
+/** What a route's own record says of a move to it. A session that began on its fallback took that for the primary. */
+export function moveTo({ incident, routine }: Readonly<RouteRecord>, fromKey: string, now: number): Setback['move'] {
+  if (routine.includes(fromKey)) return 'routine';
+  if (!incident?.impact.standIns.some(({ key }) => key === fromKey)) return undefined;
+  const { firstAt = now, lastAt = now } = incident.impact;
+  const wasBrief = isOnlyMoves(incident) && !incident.away && lastAt - firstAt < WINDOW_MS;
+  return !wasBrief && now - (incident.ending?.at ?? now) < LATELY_MS ? 'return' : undefined;
+}
+
+/** Whether sessions have left the route, and it has since been silent for far longer than chance would explain. */
+export function hasStopped({ moves, usual, answeredAt }: Readonly<RouteRecord>, { served, servedAt }: Moment): boolean {
   // The ten more are for a route whose few answers so far came close together by chance.
   const usualGap = usual.answers > 0 ? (usual.served + 10) / usual.answers : 1;
-  const hasStopped =
-    at - (record.answeredAt || moves.at) >= WINDOW_MS && moment.served - usual.servedMark >= STOPPED_GAPS * usualGap;
-  const isRare = moment.isSmall && !routine.includes(request.call.on?.key ?? '');
-  record.moves = hasStopped || isRare ? undefined : moves;
-  if (record.moves) return;
-  const incident = troubleOf(record, request.call.sessionKey, moment);
-  countInWindow(record, 'moved', moves.moved, at);
+  return (
+    !!moves && servedAt - (answeredAt || moves.at) >= WINDOW_MS && served - usual.servedMark >= STOPPED_GAPS * usualGap
+  );
+}
+
+/** Makes trouble of the moves since the route's latest answer. */
+export function countMoves(record: RouteRecord, moment: Moment, sessionKey?: string): void {
+  const { moves } = record;
+  if (!moves) return;
+  const incident = sessionKey === undefined ? trouble(record, moment.now) : troubleOf(record, sessionKey, moment);
+  Object.assign(record, { moves: undefined, calledAt: moment.now });
+  countInWindow(record, 'moved', moves.moved ?? 0, moves.impact?.lastAt ?? moves.at);
   addImpact(incident.impact, impactIn(moves), 1);
   noteKind(incident, 'switch');
 }
@@ -151,7 +175,7 @@ function addMove(record: RouteRecord, { request, at, isReturn }: Setback, impact
 /** Returns whether the finding belongs to the route's latest incident. `at` is when its span ended. */
 export function addFinding(record: RouteRecord, signal: FallbackSignal, at: number, moment: Moment): boolean {
   const { finding, sessionKey, isNamed, fromKey } = signal;
-  const lane = digest(sessionKey, signal.lane);
+  const lane = digest(sessionKey) + digest(signal.lane);
   if (finding.kind === 'exhausted') {
     const { impact } = troubleOf(record, sessionKey, moment);
     addImpact(impact, { ...noImpact(), firstAt: at, lastAt: at, trace: impact.trace }, 1);
@@ -160,7 +184,7 @@ export function addFinding(record: RouteRecord, signal: FallbackSignal, at: numb
   }
   const incident = openIn(record);
   if (!incident) return false;
-  const others = incident.away?.filter((one) => one !== lane);
+  const others = incident.away?.filter((one) => !lane.startsWith(one));
   if (finding.kind !== 'recovery') {
     if (finding.kind === 'switch' && (record.moves || !incident.kinds.includes('switch'))) return false;
     noteKind(incident, finding.kind);

@@ -1,6 +1,7 @@
 import { ByRoute, type Deployment } from '../common/by-route.ts';
 import { digest } from '../common/digest.ts';
 import { modelLabel } from '../common/model-label.ts';
+import { ownCopy } from '../common/span-text.ts';
 import type { Route } from '../model/finding.ts';
 import type { Request } from '../model/request.ts';
 import type { CallOutcome, FallbackSignal, KeyedRoute } from '../model/signal.ts';
@@ -9,9 +10,20 @@ import type { Counted, IncidentRecord, ServiceRecord, Subject } from '../model/s
 import { Board, type BoardParts } from './board.ts';
 import { loadPrices } from './prices.ts';
 import { rewind } from './rewind.ts';
-import { type Activity, addActivity, addFinding, addSetback, FEW_SESSIONS, type Moment } from './rules.ts';
+import {
+  type Activity,
+  addActivity,
+  addFinding,
+  addSetback,
+  countMoves,
+  FEW_SESSIONS,
+  hasStopped,
+  type Moment,
+  moveTo,
+  type Setback,
+} from './rules.ts';
 import { storedRoute, subjectOf } from './subject.ts';
-import { DAY, KEPT_MS, LATELY_MS, SMALL_MS, TICK_MS } from './timings.ts';
+import { DAY, KEPT_MS, SMALL_MS, TICK_MS } from './timings.ts';
 
 const MAX_METERS = 2000;
 const MAX_SERVICES = 2000;
@@ -63,15 +75,15 @@ export class Tracker {
     // The all-clear has the cost, and by then the price list has long been there.
     if (call.standsInFor && fate !== 'unanswered') void loadPrices();
     const at = this.#noLaterThanNow(call.endMs);
-    const isReturn = fate === 'moved' && this.#isReturn(request);
+    const move = this.#moveOf(request);
     const { id } = meter.subject;
     const counts = weight > 0 && fate !== 'answered';
     this.#inOrder(
       meter,
-      call.sessionKey,
+      ownCopy(call.sessionKey),
       (counted) => (counts ? count(counted, id, at) : undefined),
       (countedAt, moment) =>
-        this.board.change(meter.subject, (record) => addSetback(record, { request, at, countedAt, isReturn }, moment)),
+        this.board.change(meter.subject, (record) => addSetback(record, { request, at, countedAt, move }, moment)),
     );
   }
 
@@ -100,6 +112,23 @@ export class Tracker {
 
   subjectOf(deployment: Deployment, route: KeyedRoute): Subject {
     return this.#meterOf(deployment, route).subject;
+  }
+
+  /** Flushes, and does what has come due. Returns whether more waits on the clock. */
+  tick(): boolean {
+    this.flush();
+    for (const record of this.board.routes()) {
+      const { subject, moves } = record;
+      const service = subject && moves && this.#services.peek(this.#serviceIdOf(subject));
+      const moment = service && momentOf(service, this.#parts.now());
+      if (subject && moment && hasStopped(record, moment))
+        this.board.change(subject, (fresh) => hasStopped(fresh, moment) && countMoves(fresh, moment));
+    }
+    return this.board.tick();
+  }
+
+  #serviceIdOf({ service, environment }: Subject): string {
+    return digest(this.#parts.audience, service, environment);
   }
 
   /** Adds what this process has counted to the records. */
@@ -142,8 +171,7 @@ export class Tracker {
       service.sessions = all
         .filter(({ id }, index) => all.findIndex((one) => one.id === id) === index)
         .slice(0, FEW_SESSIONS + 1);
-      const [latest, fourth] = [service.sessions[0], service.sessions[FEW_SESSIONS]];
-      return { now, served: service.served, isSmall: !latest || !fourth || latest.at - fourth.at > SMALL_MS };
+      return momentOf(service, now);
     };
     this.#services.update(serviceId, add, then);
   }
@@ -188,16 +216,9 @@ export class Tracker {
     return meter.activity;
   }
 
-  /** A session that began on the fallback takes that for its primary, so its move to the real one looks like a switch. */
-  #isReturn({ route, call }: Request): boolean {
-    const target = call.on && this.board.route(this.#meterOf(call, call.on).subject.id);
-    if (!target) return false;
-    const { incident, routine } = target;
-    const wasRelieved = incident?.impact.standIns.some(({ key }) => key === route.key) === true;
-    return (
-      routine.includes(route.key) ||
-      (wasRelieved && this.#parts.now() - (incident?.ending?.at ?? Number.POSITIVE_INFINITY) < LATELY_MS)
-    );
+  #moveOf({ fate, route, call }: Request): Setback['move'] {
+    const target = fate === 'moved' && call.on ? this.board.route(this.#meterOf(call, call.on).subject.id) : undefined;
+    return target && moveTo(target, route.key, this.#parts.now());
   }
 
   #meterOf(deployment: Deployment, route: KeyedRoute): Meter {
@@ -209,7 +230,7 @@ export class Tracker {
     const own = subjectOf(audience, deployment, route);
     const earlier =
       this.board.route(own.id)?.subject ?? this.board.open().find(({ subject }) => mayBe(subject, own))?.subject;
-    const serviceId = digest(audience, deployment.service, deployment.environment);
+    const serviceId = this.#serviceIdOf(own);
     return this.#meters.add(deployment, route.key, {
       subject: earlier ?? own,
       serviceId,
@@ -223,6 +244,11 @@ export class Tracker {
   #noLaterThanNow(ms: number): number {
     return Math.floor(Math.min(ms, this.#parts.now()));
   }
+}
+
+function momentOf({ served, sessions }: Readonly<ServiceRecord>, now: number): Moment {
+  const [servedAt, fourth] = [sessions[0]?.at ?? 0, sessions[FEW_SESSIONS]];
+  return { now, served, servedAt, isSmall: !fourth || servedAt - fourth.at > SMALL_MS };
 }
 
 /** Notes that the route counts the session now, and returns when it last did. */

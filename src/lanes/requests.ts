@@ -11,7 +11,7 @@ const PATIENCE_MS = 2 * 60_000;
 /** A failure that began this long before its route's latest answer did is the tail of trouble that is over. */
 const OVERTAKEN_MS = 60_000;
 /** How long a request with no news waits for its answer, or for the end of its turn. */
-const FORGET_MS = 30 * 60_000;
+const FORGET_MS = 15 * 60_000;
 const MAX_WAITING = 20_000;
 const MAX_WAITING_TOGETHER = 64;
 const MAX_FAILURES = 64;

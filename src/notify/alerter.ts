@@ -77,8 +77,7 @@ export class Alerter {
 
   /** Adds what this process has counted to the records, and does what has come due. */
   sync(): void {
-    this.#tracker.flush();
-    if (this.board.tick()) this.#keepTime();
+    if (this.#tracker.tick()) this.#keepTime();
   }
 
   /** Sends the alerts that are due. */

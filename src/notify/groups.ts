@@ -53,16 +53,18 @@ function groupOf(key: string, members: readonly IncidentRecord[], log: Readonly<
     .filter(({ id, state }) => state !== 'over' && !ids.has(id))
     .map((one) => lostOf(one, now));
   const waiting = new Set(log.queue.map(({ about }) => about?.incidentId));
+  const isPending = ({ id, ending }: IncidentRecord): boolean =>
+    !!ending && !waiting.has(id) && (entries.has(id) ? entries.get(id)?.state !== 'over' : now - ending.at <= DAY);
+  const pending = [...members, ...lost].filter(isPending);
+  // The end of a route's earlier incident must not be the last word on it, so it is told with the one that is open.
+  const reopened = new Set(pending.map(({ subject }) => subject.id));
   const isSpokenFor = (incident: IncidentRecord): boolean => {
     const entry = entries.get(incident.id);
-    if (incident.ending)
-      return waiting.has(incident.id) || entry?.state === 'over' || (!entry && now - incident.ending.at > DAY);
-    if (entry?.state === 'over') return true;
-    return (
-      !!incident.away && (entry ? entry.state === 'singly' : waiting.has(incident.id)) && isCovered(incident, entry)
-    );
+    const isSingly = entry ? entry.state === 'singly' : waiting.has(incident.id);
+    const isEnough = !!incident.away && isSingly && isCovered(incident, entry) && !reopened.has(incident.subject.id);
+    return isEnough || entry?.state === 'over';
   };
-  const untold = [...members, ...lost].filter((incident) => !isSpokenFor(incident));
+  const untold = [...members.filter((incident) => !incident.ending && !isSpokenFor(incident)), ...pending];
   const open = untold
     .filter(({ ending }) => !ending)
     .sort((a, b) => rankOf(b) - rankOf(a) || b.impact.sessions - a.impact.sessions);

@@ -44,6 +44,7 @@ export function messagesDue(log: Readonly<ChannelLog>, scene: Scene): Maker[] {
     const occasion = due(group.present, { ...group.told, staleSince: staleSince(log, group, scene) }, now);
     if (!occasion || (own && occasion !== 'worse')) continue;
     const list = occasion === 'worse' ? first : occasion === 'edit' ? edits : later;
+    if (own) ready.splice(ready.indexOf(own), 1);
     list.push(() => (own ? waitingMessage(own, scene) : groupMessage(group, occasion, log, scene)));
   }
   for (const [key, told] of Object.entries(log.questions)) {

@@ -132,9 +132,9 @@ export class Sender {
   /** Sends the most urgent message, if one is due and may go. */
   async #step(): Promise<Wait | undefined> {
     if (isFromTheFuture(this.told, Date.now())) await this.#change(() => {});
+    if (this.#due().length === 0) return undefined;
     const early = this.#waitOf(this.told, Date.now());
-    if (this.#due().length === 0 || (early && early.why !== 'leased'))
-      return this.#due().length > 0 ? early : undefined;
+    if (early && early.why !== 'leased') return early;
     const { state, board } = this.#parts;
     const wait = await this.#change((log, now) => {
       const wait = this.#waitOf(log, now);

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
-import { createAlertmanager } from '../../src/channels/alertmanager/index.ts';
+import { AlertmanagerFeed } from '../../src/channels/alertmanager/index.ts';
 import { resolveConfig } from '../../src/config/resolve.ts';
 import { clarifySignal, MINUTE, pass, SECOND, startScript, useFakeTime } from '../support/alerts.ts';
 import { startApp } from '../support/app.ts';
@@ -17,13 +17,17 @@ const UNDELIVERED = { disposition: 'failed', outcome: 'undelivered' };
 
 function startFeed(alertmanagerUrl, options = {}) {
   const [lines, counted] = [[], []];
-  const board = { states: [], open: () => board.states, watch: (listener) => Object.assign(board, { listener }) };
+  const board = { states: [] };
   const config = resolveConfig({ alertmanagerUrl, logger: { warn: (line) => lines.push(line) }, ...options }, {});
-  const feed = createAlertmanager(config, board, (result) => counted.push(result));
+  const feed = new AlertmanagerFeed(
+    config,
+    () => board.states,
+    (result) => counted.push(result),
+  );
   onTestFinished(() => Promise.all([feed.shutdown(1), vi.isFakeTimers() && vi.advanceTimersByTimeAsync(1)]));
   function show(...states) {
     board.states = states;
-    board.listener();
+    feed.lookSoon();
     return pass(SECOND);
   }
   return { feed, board, show, lines, counted };
@@ -53,9 +57,9 @@ test('an incident is an alert with stable labels, its impact and a link', async 
         model: 'gpt-4o',
       },
       annotations: {
-        summary: 'support-bot (production): most of the work of openai/gpt-4o-2024-08-06 is done by a fallback',
+        summary: 'support-bot (production): openai/gpt-4o-2024-08-06 is on the fallback: all requests go to a fallback',
         description:
-          '41 sessions, 59 failed calls, 1,204 calls on a fallback. Those used 3,100 input tokens and 240 output tokens. They cost about $12.90, against $10.15 on the primary.',
+          '41 sessions, 0 unanswered requests, 59 failed calls, 1,204 calls on a fallback. Those used 3,100 input tokens and 240 output tokens. They cost about $12.90, against $10.15 on the primary.',
         level: 'fallback',
         fallbacks: 'anthropic/claude-sonnet-4-5',
         reasons: 'rate_limit ×57, timeout ×2',

@@ -1,12 +1,14 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { modelLabel } from '../../src/common/model-label.ts';
 import { Tally } from '../../src/engine/tally.ts';
-import { incidentState } from '../support/incident-state.ts';
+import { loadPrices } from '../../src/incidents/prices.ts';
 
 const BOT = { service: 'support-bot', environment: 'production' };
 const on = (model, key = model) => ({ key, route: { provider: 'acme', model } });
 const call = (fields) => ({ ...BOT, endMs: Date.now(), outcome: 'answered', on: on('one'), ...fields });
 const failure = (reason, fields) => call({ outcome: 'failed', reason, ...fields });
+const request = (fate, route, more, weight = 1) => ({ fate, route, call: call(more), failures: [], weight });
+const incident = (marks, place = BOT) => ({ subject: { ...place, route: on('one').route }, marks });
 
 function pointsOf(tally, name, incidents = []) {
   const { points } = tally.metrics(0, incidents).find((metric) => metric.name === `fallback_alert.${name}`);
@@ -55,10 +57,10 @@ test("a route's failures, and every result of an alert, are there at zero before
 test('calls that a route answers for a primary are counted for that primary, with their tokens', () => {
   const tally = new Tally();
   const usage = { input: 100, output: 7 };
-  for (const primary of ['two', 'three', 'two']) tally.outcome(call({ standsInFor: on(primary), usage }));
-  tally.outcome(call({ standsInFor: on('two') }));
-  tally.outcome(failure('timeout', { standsInFor: on('two'), usage }));
-  tally.outcome(call({ usage }));
+  for (const primary of ['two', 'three', 'two']) tally.request(request('stoodIn', on(primary), { usage }));
+  tally.request(request('moved', on('two')));
+  tally.request(request('unanswered', on('two'), { usage }));
+  tally.request(request('answered', on('one'), { usage }));
   const move = { ...BOT, from_provider: 'acme', from_model: 'two', to_provider: 'acme', to_model: 'one' };
   expect(counted(tally, 'fallback_calls')).toEqual([
     { ...move, value: 3 },
@@ -74,8 +76,8 @@ test('open incidents are counted by level, and a level that is left reads zero',
   const tally = new Tally();
   const levels = (...open) =>
     Object.fromEntries(pointsOf(tally, 'incidents', open).map(({ level, value }) => [level, value]));
-  expect(levels(incidentState())).toEqual({ degraded: 0, fallback: 1, down: 0 });
-  expect(levels(incidentState({ level: 'down' }))).toEqual({ degraded: 0, fallback: 0, down: 1 });
+  expect(levels(incident({ fallback: {} }))).toEqual({ degraded: 0, fallback: 1, down: 0 });
+  expect(levels(incident({ down: {} }))).toEqual({ degraded: 0, fallback: 0, down: 1 });
   expect(levels()).toEqual({ degraded: 0, fallback: 0, down: 0 });
 });
 
@@ -120,6 +122,47 @@ test('findings that differ in any one label are counted apart, however they alte
     ...[{ from: route('c', 'one') }, { from: route('a', 'six') }, { to: route('c', 'two') }, { to: route('b', 'six') }],
   ];
   const tally = new Tally();
-  for (const change of [...changes, ...changes]) tally.finding({ ...base, ...change });
+  for (const change of [...changes, ...changes]) {
+    const finding = { ...base, ...change };
+    tally.finding({ finding, fromKey: JSON.stringify(finding.from), toKey: JSON.stringify(finding.to) });
+  }
   expect(counted(tally, 'findings').map(({ value }) => value)).toEqual(changes.map(() => 2));
+});
+
+test('requests are counted by fate, and one that is taken back comes off the next rise', () => {
+  const tally = new Tally();
+  const unanswered = [1, -1, 1, 1].map((weight) => {
+    tally.request(request('unanswered', on('one'), {}, weight));
+    return pointsOf(tally, 'requests').find(({ fate }) => fate === 'unanswered').value;
+  });
+  expect(unanswered).toEqual([1, 1, 1, 2]);
+  expect(pointsOf(tally, 'requests')).toContainEqual({
+    ...BOT,
+    provider: 'acme',
+    model: 'one',
+    fate: 'late',
+    value: 0,
+  });
+});
+
+test("the fallback's cost grows with each call", async () => {
+  await loadPrices();
+  const tally = new Tally();
+  const claude = { key: 'claude', route: { provider: 'anthropic', model: 'claude-sonnet-4-5' } };
+  const costs = [1, 2].map(() => {
+    tally.request(request('stoodIn', on('one'), { on: claude, usage: { input: 100_000, output: 0 } }));
+    return counted(tally, 'fallback_cost_usd')[0].value;
+  });
+  expect(costs).toEqual([expect.closeTo(0.3), expect.closeTo(0.6)]);
+});
+
+test('past the limit on series, an incident keeps its service and environment', () => {
+  const others = Array.from({ length: 300 }, (_, index) => incident({}, { service: `bot-${index}` }));
+  expect(counted(new Tally(), 'incidents', [...others, incident({ down: {} })]).at(-1)).toEqual({
+    ...BOT,
+    provider: 'other',
+    model: 'other',
+    level: 'down',
+    value: 1,
+  });
 });

@@ -37,7 +37,7 @@ describe.concurrent('the demo', () => {
 
     expect({ code, stderr, requests: telegram.requests }).toEqual({ code: 0, stderr: '', requests: [] });
     const turns = stdout.split(/^\d\. /m).slice(1);
-    expect(turns.map((turn) => turn.split('╭─ Telegram').length - 1)).toEqual([0, 2, 1, 1, 5]);
+    expect(turns.map((turn) => turn.split('╭─ Telegram').length - 1)).toEqual([0, 2, 1, 1, 4, 3, 1]);
     expect(turns[1]).toMatch(/│ .*anthropic\/claude-sonnet-4-5/);
     for (const attribute of ['fallback.kind=failover', 'clarify.late_failure=true', 'clarify.outcome=answered']) {
       expect(turns[1]).toContain(attribute);
@@ -49,6 +49,8 @@ describe.concurrent('the demo', () => {
     expect(turns[4]).toMatch(
       /in reply to the opening.*Resolved after 5 min.*Cost: about \$1\.\d\d, against \$1\.\d\d/s,
     );
+    expect(turns[5]).toMatch(/Down: no request gets an answer.*timeout ×12.*Resolved/s);
+    expect(turns[6]).toMatch(/The fallback is broken: its key is refused.*claude-sonnet-4-5: auth, last answered/s);
   });
 
   it("sends to the user's chat with --live, and exports one trace with both failures", async () => {

@@ -39,7 +39,8 @@ test('10,000 sessions that fail over at once make at most six messages, with exa
   await everyone(turn, 100, MINUTE, [GPT]);
   await pass(HOUR);
   expect(messages.length).toBeLessThanOrEqual(6);
-  expect(messages.at(-1).text).toMatch(/^✅ Resolved.*Sessions: 10,000, with 10,000 calls.*Failed calls: 10,000 /s);
+  expect(messages.at(-1).text).toMatch(/^✅ Resolved.*rate_limit ×10,000\n.*answered ×10,000\nSessions: 10,000/s);
+  expect(messages.at(-1).replyTo).toBe(messages[0].id);
   expect(telegram.requests.filter(({ status }) => status !== 200)).toEqual([]);
 });
 
@@ -59,7 +60,7 @@ test("the calls of a switch count, though it is found only at its turn's end", a
   }
   turn('s2', [GPT]);
   await pass(20 * MINUTE);
-  expect(messages.at(-1).text).toContain('Sessions: 1, with 3 calls on the fallback');
+  expect(messages.at(-1).text).toMatch(/Moved to: .*: answered ×3\nSessions: 1/);
 });
 
 describe('when Telegram is in trouble', () => {
@@ -109,8 +110,8 @@ describe('a healthy app', () => {
   });
 
   test.each([
-    { routes: 2, seed: 1, minutes: 10 },
-    { routes: 7, seed: 2, minutes: 40 },
+    { routes: 2, seed: 1, minutes: 15 },
+    { routes: 7, seed: 2, minutes: 60 },
   ])('that balances $routes routes is soon quiet, and alerts when one stops', async ({ routes, seed, minutes }) => {
     const { turn, messages } = await start();
     const random = randomFrom(seed);
@@ -121,7 +122,6 @@ describe('a healthy app', () => {
 
     const before = messages.length;
     await live(turn, minutes * MINUTE, () => oneOf(routes - 1), 10_000);
-    const loud = messages.slice(before).filter(({ silent }) => !silent);
-    expect(loud[0].text).toMatch(new RegExp(`stopped answering.*\\n.*\\nRoute: host-${routes - 1}/`));
+    expect(messages[before].text).toMatch(new RegExp(`moved: .*Primary: host-${routes - 1}/`, 'is'));
   });
 });

@@ -25,7 +25,7 @@ test('with Telegram hanging, that script ends at its time limit and says what wa
 
 test('a script that never shuts down still sends its alert, and does not wait for the answer', async () => {
   telegram.failAll('hang');
-  expect(await startScript(['failover'], telegram.env).ended).toMatchObject({
+  expect(await startScript(['failover'], { ...telegram.env, FALLBACK_ALERT_STATE_DIR: 'off' }).ended).toMatchObject({
     code: 0,
     stderr: expect.stringContaining('The process exited'),
   });

@@ -1,7 +1,5 @@
 import { beforeEach, expect, test, vi } from 'vitest';
-import { claim, outboxSpec } from '../../src/notify/outbox.ts';
-import { render } from '../../src/notify/wording/render.ts';
-import { clarifySignal, GPT, MINUTE, pass, SECOND, startAlerter, useFakeTime } from '../support/alerts.ts';
+import { CLAUDE, clarifySignal, GPT, MINUTE, pass, SECOND, startAlerter, useFakeTime } from '../support/alerts.ts';
 
 beforeEach(useFakeTime);
 
@@ -63,11 +61,11 @@ test('a channel that hangs is aborted after 8 seconds, and delays no other', asy
   expect(signals.map(({ aborted }) => aborted)).toEqual([true, false]);
 });
 
-test("a channel's limits are kept, and exhausted goes first", async () => {
+test("a channel's limits are kept, and a route that is down goes first", async () => {
   const { channel, signal } = startChannel({ limits: [{ messages: 1, perMs: 5 * SECOND }] });
   for (const session of 'abc') signal('failover', { session });
   await pass(SECOND);
-  signal('exhausted', { service: 'other' });
+  signal('exhausted', { service: 'other', from: CLAUDE, to: GPT });
   await pass(MINUTE);
   expect(channel.taken.map(({ kind }) => kind)).toEqual(['failover', 'exhausted', 'failover', 'failover']);
   expect(gaps(channel.attempts)).toEqual([5000, 5000, 5000]);
@@ -91,60 +89,18 @@ const undelivered = (session, service = 'bot') => {
   return { ...signal, finding: { ...signal.finding, service } };
 };
 
-test('after hours out of reach the backlog arrives as one summary, and fresh alerts as they are', async () => {
-  const { alerter, channel, signal } = startChannel();
-  channel.act = () => ({ ...down(), afterMs: 10 * MINUTE });
-  for (let n = 0; n < 30; n++) {
-    alerter.signal(undelivered(`s${n}`));
-    await pass(20 * MINUTE);
-  }
-  await pass(9 * MINUTE);
-  signal('reroute');
-  channel.act = () => undefined;
-  await pass(MINUTE);
-  expect(channel.taken.map(({ type, count }) => [type, count])).toEqual([
-    ['backlog', 30],
-    ['finding', 1],
-  ]);
-  expect(channel.taken[0].text).toContain('30 ×: question undelivered in bot');
-});
-
-test('a backlog puts exhausted first however late it came, and says what became of questions', async () => {
-  const { alerter, channel, signal } = startChannel();
-  channel.act = down;
-  alerter.signal(clarifySignal({ outcome: 'undelivered', disposition: 'failed' }));
-  alerter.signal(clarifySignal({ outcome: 'answered', disposition: 'sent', fallback: true }));
-  for (let n = 0; n < 10; n++) {
-    signal('failover', { service: `service-${n}`, from: { provider: 'p', model: `m${n}` } });
-    await pass(MINUTE);
-  }
-  signal('exhausted');
-  await pass(20 * MINUTE);
-  channel.act = () => undefined;
-  await pass(MINUTE);
-  const [{ count, fields }] = channel.taken;
-  expect(fields.slice(1, 4).map(({ value }) => value)).toEqual([
-    'exhausted in bot: openai/gpt-4o → anthropic/claude-sonnet-4-5',
-    'question undelivered in bot',
-    'question rescued in bot',
-  ]);
-  expect([count, fields.at(-1)]).toEqual([13, { label: '3 ×', value: 'others' }]);
-});
-
-test('a full outbox drops the oldest but keeps exhausted, and counts, logs and mentions the drops', async () => {
-  const { alerter, channel, signal, counts, lines } = startChannel({}, [], { throttleSeconds: 1 });
+test('a full queue drops the oldest but keeps exhausted, and counts, logs and mentions the drops', async () => {
+  const { alerter, channel, signal, counts, lines } = startChannel();
   channel.act = () => ({ ...down(), afterMs: 2 * MINUTE });
   signal('exhausted');
-  for (let n = 1; n < 105; n++) {
-    signal('failover', { finishReason: `#${n}` });
-    await pass(SECOND);
-  }
+  for (let n = 0; n < 104; n++) alerter.signal(undelivered(`s${n}`, `bot-${n % 40}`));
+  await pass(SECOND);
   expect(alerter.unsent).toBe(100);
   channel.act = () => undefined;
-  await pass(MINUTE);
+  await pass(2 * MINUTE);
   expect([channel.taken.length, alerter.unsent, counts.dropped]).toEqual([100, 0, 5]);
   expect(channel.taken[0].text).toMatch(/Exhausted.*Lost before this one: 5 messages/s);
-  expect(channel.taken[1].text).toContain('Finish reason: #6\n');
+  expect(channel.taken[1].text).toContain('Session: s5\n');
   expect(lines).toContainEqual(expect.stringContaining('being dropped'));
 });
 
@@ -166,7 +122,7 @@ test("an incident's waiting messages become one, with sound, that says what is t
   ]);
 });
 
-test('a late alert says that its incident is over, and bad news never overtakes the good news before it', async () => {
+test("of one session's waiting messages the last two are kept, and bad news never overtakes the good news before it", async () => {
   const { channel, signal } = startChannel();
   channel.act = down;
   for (const kind of ['failover', 'recovery', 'exhausted']) {
@@ -176,24 +132,8 @@ test('a late alert says that its incident is over, and bad news never overtakes 
   channel.act = () => undefined;
   await pass(MINUTE);
   expect(channel.taken.map(({ kind, incident }) => `${kind} ${incident.status}`)).toEqual([
-    'failover resolved',
     'recovery resolved',
     'exhausted open',
-  ]);
-  expect(channel.taken[0].text).toContain('Since then: resolved');
-});
-
-test('messages and backlogs that Redis format 1 stored in words fold into a backlog with their counts', () => {
-  const alert = { type: 'summary', kind: 'exhausted', title: 'Words', fields: [], traces: [], count: 7 };
-  const queue = [
-    { id: 'a', at: 0, backlog: [['failover in bot', 4]] },
-    { id: 'b', at: 1, alert },
-  ];
-  const outbox = outboxSpec(new Map()).format1.upgrade({ queue, lost: 0, sentAt: [] });
-  const { message, waitedMs } = claim(outbox, [], 20 * MINUTE, Number.POSITIVE_INFINITY);
-  expect(render(message, { now: 20 * MINUTE, waitedMs, lost: 0 }).fields.slice(1)).toEqual([
-    { label: '7 ×', value: 'exhausted' },
-    { label: '4 ×', value: 'failover in bot' },
   ]);
 });
 
@@ -240,23 +180,13 @@ test('once a channel has hung, a flush waits no more than a second for it', asyn
   expect([waits.length, Math.max(...waits)]).toEqual([60, SECOND]);
 });
 
-test.each([0, 300, 700])(
-  'what the pace would keep past a shutdown goes as one backlog, when a send takes %i ms',
-  async (sendMs) => {
-    const { alerter, channel, lines } = startChannel({ limits: [{ messages: 3, perMs: 3 * SECOND }] });
-    channel.act = () => new Promise((resolve) => setTimeout(resolve, sendMs));
-    for (let n = 0; n < 1000; n++) alerter.signal(undelivered(`s${n}`, `service-${n % 4}`));
-    void alerter.shutdown(10 * SECOND);
-    await pass(10 * SECOND);
-    expect(channel.taken.reduce((sum, { count }) => sum + count, 0)).toBe(1000);
-    expect([channel.taken[0].type, channel.taken.at(-1).type, lines]).toEqual(['finding', 'backlog', []]);
-  },
-);
-
 test('when a channel comes back, its last word on a route that is down is not an older failover', async () => {
   const { channel, signal } = startChannel();
   channel.act = down;
-  for (const kind of ['failover', 'exhausted']) for (const session of 'abcd') signal(kind, { session });
+  for (const kind of ['failover', 'exhausted']) {
+    for (const session of 'abcd') signal(kind, { session });
+    await pass(SECOND);
+  }
   await pass(3 * MINUTE);
   channel.act = () => undefined;
   await pass(MINUTE);
@@ -272,27 +202,23 @@ test('an outage that began and ended while the channel was down still gets its o
   await pass(30 * MINUTE);
   channel.act = () => undefined;
   await pass(MINUTE);
-  expect(channel.taken).toMatchObject([
-    { type: 'backlog', count: 3 },
-    { incident: { status: 'resolved', sessions: 5 } },
-  ]);
+  expect(channel.taken.map(({ silent, incident }) => [silent, incident.status])).toEqual(
+    Array(3).fill([true, 'resolved']),
+  );
+  expect(channel.taken[0].text).toContain('Since then: it has ended');
 });
 
-test.each([
-  [['failover', 'recovery', 'exhausted'], 'open'],
-  [['exhausted', 'recovery', 'failover', 'recovery'], 'resolved'],
-])('after a long wait, the last of %j follows the backlog of the others', async (kinds, status) => {
-  const { channel, signal } = startChannel();
+test("a busy service's outage that came and went while the channel was down is told once, as over", async () => {
+  const { channel, signal, call } = startChannel();
   channel.act = down;
-  for (const kind of kinds) {
-    signal(kind);
-    await pass(6 * MINUTE);
-  }
-  await pass(10 * MINUTE);
-  channel.act = () => undefined;
+  for (const session of 'abcde') call(GPT, { session });
+  for (const session of 'abcde') signal('failover', { session });
   await pass(MINUTE);
+  call(GPT);
+  await pass(30 * MINUTE);
+  channel.act = () => undefined;
+  await pass(60 * MINUTE);
   expect(channel.taken).toMatchObject([
-    { type: 'backlog', count: kinds.length - 1 },
-    { kind: kinds.at(-1), incident: { status } },
+    { title: expect.stringContaining('Over'), silent: true, incident: { status: 'resolved', sessions: 5 } },
   ]);
 });

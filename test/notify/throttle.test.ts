@@ -8,6 +8,7 @@ const kinds = (sent) => sent.map(({ type, kind }) => (type === 'finding' ? kind 
 test('a session alerts once in the throttle time, and another session gets its own alert', async () => {
   const { signal, sent, counts } = startAlerter();
   signal('failover');
+  await pass(0);
   signal('reroute');
   signal('failover', { session: 's2' });
   await pass(5 * MINUTE - 1);
@@ -23,6 +24,7 @@ test('exhausted, an undelivered question and a rescued one each have their own a
   const { alerter, signal, sent } = startAlerter();
   for (let round = 0; round < 2; round++) {
     signal('failover');
+    await pass(SECOND);
     signal('exhausted');
     alerter.signal(clarifySignal({ outcome: 'undelivered', disposition: 'failed' }));
     alerter.signal(clarifySignal({ outcome: 'answered', disposition: 'sent', fallback: true }));
@@ -68,14 +70,17 @@ test('a recovery is announced once, without sound, whatever the throttle', async
   expect(sent[1].text).toContain('Fallback lasted: 40 s');
 });
 
-test('a fallback that was throttled has no recovery, unless a reminder announced it', async () => {
+test('a fallback that was throttled has no recovery, unless it was told when the throttle ended', async () => {
   const { signal, sent } = startAlerter();
-  for (const kind of ['failover', 'recovery', 'failover', 'recovery', 'failover']) signal(kind);
+  for (const kind of ['failover', 'recovery', 'failover', 'recovery', 'failover']) {
+    signal(kind);
+    await pass(SECOND);
+  }
   await pass(5 * MINUTE);
   signal('failover', { type: 'still' });
   signal('recovery');
   await pass(0);
-  expect(kinds(sent)).toEqual(['failover', 'recovery', 'reminder', 'recovery']);
+  expect(kinds(sent)).toEqual(['failover', 'recovery', 'failover', 'recovery']);
 });
 
 test("one lane's recovery does not end another's fallback", async () => {
@@ -90,19 +95,12 @@ test("one lane's recovery does not end another's fallback", async () => {
   expect(kinds(sent)).toEqual(['failover', 'recovery']);
 });
 
-test('a session that adopts a finding takes over its throttle and is owed its recovery', async () => {
-  const { signal, sent } = startAlerter();
-  signal('failover', { session: 'trace' });
-  signal('failover', { type: 'adopted' });
-  signal('failover', { type: 'still' });
-  signal('recovery');
-  await pass(0);
-  expect(kinds(sent)).toEqual(['failover', 'recovery']);
-});
-
 test('kinds that are left out send nothing and use no allowance', async () => {
   const { signal, sent } = startAlerter({ alertOn: ['failover'] });
-  for (const kind of ['switch', 'failover', 'exhausted', 'recovery']) signal(kind);
+  for (const kind of ['switch', 'failover', 'exhausted', 'recovery']) {
+    signal(kind);
+    await pass(SECOND);
+  }
   await pass(HOUR);
   expect(kinds(sent)).toEqual(['failover']);
 });
@@ -111,28 +109,8 @@ test('debug lines say why a signal did or did not alert', async () => {
   const { signal, lines } = startAlerter({ debug: true, alertOn: ['failover'] });
   for (const kind of ['failover', 'failover', 'switch']) signal(kind);
   expect(lines).toEqual([
-    expect.stringMatching(/failover in bot.*: alerts$/),
+    expect.stringMatching(/alerts, as it is one of the first three/),
     expect.stringContaining('throttled'),
     expect.stringContaining('FALLBACK_ALERT_ON'),
   ]);
-});
-
-test('a session with over 32 lanes on a fallback forgets the first, and the log says so', async () => {
-  const { signal, sent, lines } = startAlerter();
-  for (let lane = 0; lane < 32; lane++) signal('failover', { lane: `agent ${lane}` });
-  expect(lines).toEqual([]);
-  signal('failover', { lane: 'one more' });
-  signal('recovery', { lane: 'agent 0' });
-  await pass(0);
-  expect(kinds(sent)).toEqual(['failover']);
-  expect(lines).toEqual([expect.stringContaining('Over 32 lanes')]);
-});
-
-test('the log says when a session is in more incidents than it can remember', () => {
-  const { call, lines } = startAlerter();
-  const fail = (index) => call({ provider: 'acme', model: `model-${index}` }, { reason: 'timeout' });
-  for (let index = 0; index < 16; index++) fail(index % 8);
-  expect(lines).toEqual([]);
-  fail(8);
-  expect(lines).toEqual([expect.stringContaining('may count it twice')]);
 });

@@ -1,10 +1,11 @@
 import { beforeEach, expect, test } from 'vitest';
-import { CLAUDE, clarifySignal, GPT, pass, signalOf, startAlerter, useFakeTime } from '../support/alerts.ts';
+import { CLAUDE, clarifySignal, GPT, keyOf, pass, signalOf, startAlerter, useFakeTime } from '../support/alerts.ts';
 
 beforeEach(useFakeTime);
 
 async function linesOf(signal, options = {}) {
-  const { alerter, sent } = startAlerter(options);
+  const { alerter, sent, call } = startAlerter(options);
+  if (signal.primary) call(signal.finding.to, { standsInFor: signal.primary.route });
   alerter.signal(signal);
   await pass(0);
   return sent[0].text.split('\n');
@@ -23,8 +24,8 @@ test('an alert says what happened, then where, then links the span', async () =>
     'Session: abcdefghijklmnopqrstuvwx…',
     'Platform: slack',
     'Primary: openai/gpt-4o',
-    'Current: anthropic/claude-sonnet-4-5',
     'Reason: rate_limit',
+    'Current: anthropic/claude-sonnet-4-5',
     'Finish reason: stop',
     `Trace: https://jaeger.example/ui/trace/${traceId}?uiFind=${spanId}`,
   ]);
@@ -39,17 +40,23 @@ test('a trace that was not sampled is named but not linked', async () => {
 
 test('addresses are shown when nothing else changed', async () => {
   const move = { from: { ...GPT, address: 'eu.example' }, to: { ...GPT, address: 'us.example' } };
-  expect((await linesOf(signalOf('failover', move))).slice(3, 5)).toEqual([
+  expect((await linesOf(signalOf('failover', move))).slice(3, 6)).toEqual([
     'Primary: openai/gpt-4o at eu.example',
+    'Reason: rate_limit',
     'Current: openai/gpt-4o at us.example',
   ]);
 });
 
 test('a second fallback names the route in between', async () => {
-  const signal = signalOf('failover', { from: CLAUDE, to: { provider: 'groq', model: 'llama' }, primary: GPT });
-  expect((await linesOf(signal)).slice(3, 6)).toEqual([
+  const signal = signalOf('failover', {
+    from: CLAUDE,
+    to: { provider: 'groq', model: 'llama' },
+    primary: { key: keyOf(GPT), route: GPT },
+  });
+  expect((await linesOf(signal)).slice(3, 7)).toEqual([
     'Primary: openai/gpt-4o',
     'Was on: anthropic/claude-sonnet-4-5',
+    'Reason: rate_limit',
     'Current: groq/llama',
   ]);
 });
@@ -70,4 +77,24 @@ test.each([
   const lines = await linesOf(clarifySignal(verdict));
   expect(lines[0]).toContain(`Question ${which}`);
   expect(lines.slice(3, -1)).toEqual(details);
+});
+
+test('an approval prompt is named as one, with the cause of its failure', async () => {
+  const verdict = {
+    questionKind: 'approval',
+    outcome: 'undelivered',
+    disposition: 'failed',
+    sendError: 'the bot is blocked',
+  };
+  const lines = await linesOf(clarifySignal(verdict));
+  expect([lines[0], lines[4]]).toEqual([
+    '🚨 Approval prompt undelivered: the user was never asked',
+    'Cause: the bot is blocked',
+  ]);
+});
+
+test('a phone number in a session id is hidden', async () => {
+  expect((await linesOf(signalOf('failover', { session: 'whatsapp:+4915112345678' })))[2]).toBe(
+    'Session: whatsapp:+•••••••••5678',
+  );
 });

@@ -1,6 +1,9 @@
 /** An open incident, as the board lists it. */
 export function incidentState(fields = {}) {
+  const severity = { degraded: 'info', fallback: 'warning', down: 'critical' }[fields.level ?? 'fallback'];
   return {
+    severity,
+    summary: 'on the fallback: all requests go to a fallback',
     incident: {
       id: 'a1',
       status: 'open',

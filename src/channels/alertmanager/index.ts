@@ -8,7 +8,7 @@ import type { AlertSettings, ChannelSettings, CountAlert } from '../../model/set
 import type { Signal } from '../../model/signal.ts';
 import { AlertmanagerApi } from './api.ts';
 import { Ledger } from './ledger.ts';
-import { Member } from './member.ts';
+import { Member, type MemberParts } from './member.ts';
 
 /** An incident that no request has shown for an hour loses its severity, and only looking finds that. */
 const LOOK_EVERY_MS = 10_000;
@@ -18,6 +18,7 @@ type Settings = Pick<ChannelSettings, 'alertmanagerUrls'> &
 
 /** Mirrors open incidents and undelivered questions into Alertmanager. The chat's throttles play no part in it. */
 export class AlertmanagerFeed {
+  readonly names: readonly string[];
   readonly #settings: Settings;
   readonly #open: () => readonly IncidentState[];
   readonly #ledger = new Ledger();
@@ -25,16 +26,21 @@ export class AlertmanagerFeed {
   readonly #timer: NodeJS.Timeout;
   #lookQueued = false;
 
-  constructor(settings: Settings, open: () => readonly IncidentState[], count: CountAlert) {
+  constructor(
+    settings: Settings,
+    open: () => readonly IncidentState[],
+    count: CountAlert,
+    posted?: MemberParts['posted'],
+  ) {
     this.#settings = settings;
     this.#open = open;
     const alerts = () => {
       this.#look();
       return this.#ledger.alerts(Date.now());
     };
-    this.#members = settings.alertmanagerUrls.map(
-      (url) => new Member(new AlertmanagerApi(url), { alerts, log: settings.log, count }),
-    );
+    const apis = settings.alertmanagerUrls.map((url) => new AlertmanagerApi(url));
+    this.names = apis.map(({ name }) => name);
+    this.#members = apis.map((api) => new Member(api, { alerts, log: settings.log, count, posted }));
     this.#timer = detached(() => setInterval(() => this.#look(), LOOK_EVERY_MS).unref());
   }
 

@@ -17,6 +17,8 @@ export interface MemberParts {
   readonly alerts: () => readonly PostableAlert[];
   readonly log: Log;
   readonly count: CountAlert;
+  /** Told how each post went. */
+  readonly posted?: (name: string, result: SendResult) => void;
 }
 
 /**
@@ -90,6 +92,7 @@ export class Member {
     this.#postedAtMs = Date.now();
     if (this.#stopped) return;
     log.debug?.(`${name}: ${result.status}`);
+    this.#parts.posted?.(name, result);
     if (result.status === 'sent') {
       if (hadNews) count('sent');
       this.#failures = 0;

@@ -119,8 +119,8 @@ function moveFields({ finding, primary }: FallbackSignal): Field[] {
     ];
   return [
     ['Primary', first],
-    ['Reason', finding.reason],
     ['Was on', from !== first && from],
+    ['Reason', finding.reason],
     [finding.kind === 'exhausted' ? 'Last tried' : 'Current', to],
   ];
 }

@@ -29,6 +29,7 @@ const MAX_ROUTE_LINES = 4;
 
 /** The kinds of finding that an incident stands for, the most telling first. */
 export function kindsOf(incident: IncidentRecord): FindingKind[] {
+  if (incident.marks.down) return ['exhausted'];
   const moves = incident.kinds.filter((kind) => kind !== 'exhausted').reverse();
   const isUnanswered =
     incident.marks.failing || (moves.length === 0 && marksOf(incident).length > 0 && incident.impact.unanswered > 0);
@@ -46,7 +47,7 @@ export function groupAlert(
   if (!worst) throw new Error('a group with no incident has nothing to say');
   const incidents = shown.map(incidentOf);
   const counted = open.length > 0 ? open : ended.filter((one) => shown.includes(one));
-  const more = counted.length > 1 ? ` (and ${plural(counted.length - 1, 'more route')} of this provider)` : '';
+  const more = counted.length > 1 ? ` (and ${plural(counted.length - 1, 'more incident')} with this provider)` : '';
   const named = others.slice(0, MAX_NAMED).map((other): Field => {
     const { subject, ending } = other;
     const state = !ending ? `Also ${stateOf(other)}` : ending.how === 'mended' ? 'Resolved' : 'Closed';
@@ -111,12 +112,15 @@ export function impactFields(incident: IncidentRecord): Field[] {
 }
 
 function openTitle(incident: IncidentRecord, occasion: Occasion, now: number): string {
-  const [state, icon] = [stateOf(incident), ICONS[levelOf(marksOf(incident))]];
+  const level = levelOf(marksOf(incident));
+  const [state, icon] = [stateOf(incident), ICONS[level]];
   const { firstAt = now } = incident.impact;
   const summary = isStale(incident, now)
     ? `there has been no request since ${timeLabel(incident.calledAt, now)}`
     : summaryOf(incident);
   if (occasion === 'better') return `↘️ Better, but still ${state}: ${summary}`;
+  if (incident.marks[level === 'down' ? level : 'fallback']?.clearedAt)
+    return `${icon} Was ${state}, and is easing: ${summary}`;
   if (occasion === 'reminder') return `${icon} Still ${state} after ${duration(now - firstAt)}: ${summary}`;
   return `${icon} ${state.charAt(0).toUpperCase()}${state.slice(1)}: ${summary}`;
 }
