@@ -46,7 +46,7 @@ beforeAll(async () => {
   cpSync(join(import.meta.dirname, 'runtimes'), app, { recursive: true });
   cpSync(example('.'), app, { recursive: true });
   const required = `import { createRequire } from 'node:module';
-    const { FallbackAlertProcessor } = createRequire(import.meta.url)('otel-fallback-alert');`;
+    const { FallbackAlertProcessor, shutdownOnExit } = createRequire(import.meta.url)('otel-fallback-alert');`;
   const setup = readFileSync(example('node-sdk.mjs'), 'utf8');
   writeFileSync(join(app, 'required.mjs'), setup.replace(/^import .*'otel-fallback-alert';/m, required));
 });
@@ -104,8 +104,11 @@ describe.each(RUNTIMES)('on $name', ({ name, program, args, preload, gc }) => {
     });
   });
 
-  test('process.exit says that the alert was lost', async () => {
-    const { end, stderr } = await runApp(after('node-sdk.mjs'), { ENDING: 'process.exit' });
+  test('with no state folder, process.exit says that the alert was lost', async () => {
+    const { end, stderr } = await runApp(after('node-sdk.mjs'), {
+      ENDING: 'process.exit',
+      FALLBACK_ALERT_STATE_DIR: 'off',
+    });
     expect([end, stderr]).toEqual([4, expect.stringMatching(/^.*1 waiting alert was lost.*\n$/)]);
   });
 
