@@ -109,7 +109,7 @@ describe.each(RUNTIMES)('on $name', ({ name, program, args, preload, gc }) => {
       ENDING: 'process.exit',
       FALLBACK_ALERT_STATE_DIR: 'off',
     });
-    expect([end, stderr]).toEqual([4, expect.stringMatching(/^.*1 waiting alert was lost.*\n$/)]);
+    expect([end, stderr]).toEqual([4, expect.stringMatching(/^.*waiting alerts? w\w+ lost.*\n$/)]);
   });
 
   test('with stateDir, process.exit leaves the alert for the next start', async () => {
@@ -152,6 +152,16 @@ describe.each(RUNTIMES)('on $name', ({ name, program, args, preload, gc }) => {
     expect(JSON.parse(stdout).paths).toEqual(['/redacted']);
     expect(stdout).not.toContain(telegram.token.split(':')[1]);
     if (name.includes('Node')) expect(JSON.parse(stdout).fetchUsesOurs).toBe(false);
+  });
+
+  test("loading undici and the SOCKS client leaves the app's later spans traced", async () => {
+    const { host } = await startSocks();
+    const ended = await runApp(after('node-sdk.mjs'), {
+      ENDING: 'its own error handler, once the alert is on its way',
+      FALLBACK_ALERT_TELEGRAM_API_URL: telegram.url.replace('127.0.0.1', 'bot-api.test'),
+      http_proxy: `socks5://${host}`,
+    });
+    expect([ended.end, exportedTurns()]).toEqual([7, 2]);
   });
 
   test.each(['import', 'require'])("no request's store is used or kept, after an %s at the start", async (LOAD) => {

@@ -3,6 +3,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import type { Socket } from 'node:net';
 import type { SecureContextOptions } from 'node:tls';
 import type * as Undici from 'undici';
+import { detached } from '../detached.ts';
 import { proxyFor } from './proxy.ts';
 import { basicAuth, connect, connector, networkProblem, ProxyError, TunnelRefused, WANTS_LOGIN } from './sockets.ts';
 
@@ -44,7 +45,7 @@ export function loadUndici(): Promise<typeof Undici> {
   // The first undici to load provides the dispatcher of the app's `fetch`. Using `Headers` loads Node's own before ours.
   new Headers();
   // Bun replaces the bare name `undici` with a stand-in.
-  loading ??= import('undici/index.js');
+  loading ??= detached(() => import('undici/index.js'));
   return loading;
 }
 

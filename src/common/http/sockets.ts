@@ -3,6 +3,7 @@ import type { Socket } from 'node:net';
 import { unescape as decode } from 'node:querystring';
 import type { SecureContextOptions } from 'node:tls';
 import type * as Undici from 'undici';
+import { detached } from '../detached.ts';
 import { messageOf } from '../text.ts';
 import { endpointOf } from './proxy.ts';
 
@@ -90,7 +91,7 @@ async function askHttp({ undici, timeout }: Dialer, socket: Socket, proxy: URL, 
 
 /** The proxy looks the name up, since DNS is often blocked too where one is needed. Only SOCKS4 cannot. */
 async function askSocks({ timeout }: Dialer, socket: Socket, proxy: URL, target: URL): Promise<void> {
-  const { SocksClient } = await import('socks');
+  const { SocksClient } = await detached(() => import('socks'));
   const { host, port } = endpointOf(target);
   const login = { userId: decode(proxy.username), password: decode(proxy.password) };
   await SocksClient.createConnection({

@@ -1,6 +1,9 @@
 // An app whose primary and fallback both fail, and which then ends in the way that ENDING names.
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { outage, turn } from './turn.mjs';
 
+const atTopLevel = AsyncLocalStorage.snapshot();
 const serve = () => setInterval(() => {}, 1000);
 const fail = () => {
   throw new Error('no model answered');
@@ -40,6 +43,13 @@ const endings = {
   SIGINT: () => signal('SIGINT'),
   'its own SIGTERM handler': () => [handle('SIGTERM'), process.kill(process.pid, 'SIGTERM')],
   'its own error handler': () => [handle('uncaughtException'), setTimeout(fail)],
+  'its own error handler, once the alert is on its way': () => {
+    handle('uncaughtException');
+    subscribe('undici:request:bodySent', function failOnce() {
+      unsubscribe('undici:request:bodySent', failOnce);
+      atTopLevel(() => setTimeout(fail));
+    });
+  },
   'a deferring error handler': () => [endIfAlone('uncaughtException'), setTimeout(fail)],
   'a deferring SIGTERM handler': () => [endIfAlone('SIGTERM'), process.kill(process.pid, 'SIGTERM')],
   'an outage': outage,
