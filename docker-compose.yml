@@ -1,4 +1,5 @@
 # apps -> Collector (127.0.0.1:4317 and :4318) -> fallback-alert -> Jaeger (http://127.0.0.1:16686)
+# The status page is at http://127.0.0.1:4319.
 name: fallback-alert
 
 # Docker hands the host's proxy to every container, and BusyBox's wget ignores no_proxy. `-Y off` keeps checks off it.
@@ -25,6 +26,8 @@ services:
     read_only: true
     cap_drop: [ALL]
     stop_grace_period: 30s
+    ports:
+      - 127.0.0.1:4319:4318
     env_file:
       - path: .env
         required: false

@@ -13,6 +13,7 @@ const COMMANDS = new Map<string, () => Promise<Command>>([
   ['hermes', () => import('./hermes.ts')],
   ['scan', () => import('./scan.ts')],
   ['serve', () => import('./serve.ts')],
+  ['status', () => import('./status.ts')],
   ['test', () => import('./test.ts')],
 ]);
 
@@ -20,6 +21,7 @@ const USAGE = `Usage: fallback-alert COMMAND
 
   scan [--json] FILE...   report the fallbacks in saved traces; sends nothing
   serve [--forward URL]   take OTLP, alert, annotate and forward
+  status [URL]            show what is seen, what is in trouble, and why it did or did not alert
   test                    send one test alert, or say what is wrong with the settings
   hermes install          put the plugin for Hermes in place
 
@@ -41,7 +43,7 @@ async function main([name, ...args]: string[]): Promise<number> {
   if (isHelp(name) || name === 'help') return print(USAGE);
   if (name === '--version' || name === '-v') return print(manifest.version);
   const command = await COMMANDS.get(name)?.();
-  if (!command) throw new UsageError(`There is no command "${name}". Try scan, serve, test, hermes or --help.`);
+  if (!command) throw new UsageError(`There is no command "${name}". Try scan, serve, status, test, hermes or --help.`);
   return args.some(isHelp) ? print(command.usage) : command.run(args);
 }
 

@@ -16,7 +16,7 @@ export const usage = `Usage: fallback-alert serve [--listen HOST:PORT] [--grpc-l
 Takes OTLP, sends alerts, and forwards the spans with their annotations.
 
 Server (each flag beats its variable, such as FALLBACK_ALERT_GRPC_LISTEN):
-  --listen HOST:PORT        OTLP/HTTP, /healthz and /metrics; default 127.0.0.1:4318
+  --listen HOST:PORT        OTLP/HTTP, the status page, /status, /healthz and /metrics; default 127.0.0.1:4318
   --grpc-listen HOST:PORT   OTLP/gRPC, or "off"; default 127.0.0.1:4317, and off once --listen is set
   --tls-cert-file FILE      serve both over TLS, with this certificate
   --tls-key-file FILE       and this key

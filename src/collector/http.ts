@@ -6,6 +6,7 @@ import { CONTENT_TYPES, formatOf, MAX_REQUEST_BYTES, Refusal, type Telemetry, to
 import { type Listener, listen } from './listener.ts';
 import type { Receiver } from './receiver.ts';
 import type { ServeSettings } from './settings.ts';
+import { LOGINS, refuseReader } from './status.ts';
 
 const PATHS = new Map<string, Telemetry>([
   ['/v1/traces', 'traces'],
@@ -48,8 +49,9 @@ export function listenHttp(
     const page = pages.get(path);
     if (!page) return refuse(new Refusal(404, `No such path. ${WHERE_OTLP_GOES}`), request);
     if (request.method !== 'GET' && request.method !== 'HEAD') return only('GET, HEAD', request, WHERE_OTLP_GOES);
-    const refusal = page.public ? undefined : receiver.authorize(request.headers.authorization);
-    return refusal ? refuse(refusal, request) : page.get(request);
+    const refusal = page.public ? undefined : refuseReader(request, settings, receiver);
+    if (!refusal) return page.get(request);
+    return refuse(refusal, request, refusal.status === 401 ? { 'www-authenticate': LOGINS } : {});
   }
 
   // Node reads and discards a body that we refused unread, so a client that is still writing gets to see why.
@@ -92,7 +94,7 @@ function refuse(refusal: Refusal, request: IncomingMessage, extra: OutgoingHttpH
   const format = formatOf(request.headers['content-type']) ?? 'json';
   const headers: OutgoingHttpHeaders = { ...extra, 'content-type': CONTENT_TYPES[format] };
   if (retryAfter !== undefined) headers['retry-after'] = retryAfter;
-  if (status === 401) headers['www-authenticate'] = 'Bearer';
+  if (status === 401) headers['www-authenticate'] ??= 'Bearer';
   return { status, headers, body: encodeStatus({ code: grpcCode, message }, format) };
 }
 

@@ -13,6 +13,7 @@ import { Receiver } from './receiver.ts';
 import { Relay } from './relay.ts';
 import type { ServeSettings } from './settings.ts';
 import { Spool, warnOfStranded } from './spool/spool.ts';
+import { statusPages } from './status.ts';
 import { Upstream } from './upstream.ts';
 
 /** With the engine's ten seconds, these fit in the thirty that Kubernetes gives by default. */
@@ -71,6 +72,7 @@ export async function startServer(
     const pages = new Map<string, Page>([
       ['/healthz', { public: true, get: () => (receiver.draining ? text(503, 'draining\n') : text(200, 'ok\n')) }],
       ['/metrics', metricsPage(metrics)],
+      ...statusPages(() => stage.status()),
     ]);
     const http = await listenHttp(settings, receiver, pages);
     listeners.push(http);

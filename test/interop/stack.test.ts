@@ -27,6 +27,8 @@ import {
   startShippedCollector,
 } from './peers.mjs';
 
+/** The upstream's refusals then reach the client. */
+const NO_SPOOL = ['--state-dir', 'off'];
 const PATIENCE = { timeout: 60_000, interval: 100 };
 let python;
 
@@ -208,7 +210,7 @@ describe('the stack', () => {
 
   it('loses no acknowledged span when the upstream, and then the stage, restart under load', async () => {
     const upstream = await forThisTest(startUpstream());
-    const stage = await forThisTest(startServe(['--forward', upstream.url]));
+    const stage = await forThisTest(startServe(['--forward', upstream.url, ...NO_SPOOL]));
     const collector = await forThisTest(startShippedCollector(stage.url));
     const acknowledged = [];
     const sendUntil = async (done) => {
@@ -227,7 +229,7 @@ describe('the stack', () => {
 
     await sendUntil(() => upstream.requests.length > 1);
     await outage(upstream.stop, upstream.restart);
-    const again = ['--forward', upstream.url, '--listen', new URL(stage.url).host];
+    const again = ['--forward', upstream.url, '--listen', new URL(stage.url).host, ...NO_SPOOL];
     await outage(stage.stop, () => forThisTest(startServe(again)));
     await vi.waitFor(
       () => {
@@ -243,7 +245,7 @@ describe('the stack', () => {
 describe("the Collector's gRPC exporter", () => {
   it('waits as long as the upstream asked, and then delivers', async () => {
     const upstream = await forThisTest(startUpstream());
-    const stage = await forThisTest(startServe(['--forward', upstream.url]));
+    const stage = await forThisTest(startServe(['--forward', upstream.url, ...NO_SPOOL]));
     const settings = { endpoint: stage.grpc, tls: { insecure: true }, retry_on_failure: { initial_interval: '10ms' } };
     const collector = await forThisTest(startCollector('otlp_grpc', settings));
     upstream.answerNext({ status: 429, headers: { 'retry-after': '2' } });
