@@ -22,6 +22,7 @@ export type {
 export type { Incident } from './model/incident.ts';
 export type { Logger } from './model/log.ts';
 export type { SpanView } from './model/span.ts';
+export type { Status } from './model/status.ts';
 export { FallbackAlertProcessor } from './sdk/processor.ts';
 export { recordUnsampled } from './sdk/sampler.ts';
 export { shutdownOnExit } from './sdk/shutdown-on-exit.ts';

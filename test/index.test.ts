@@ -14,7 +14,7 @@ const VALUES = [
 ];
 const TYPES = `Alert CallFacts Channel ClarifyDisposition ClarifyFinding ClarifyOutcome ClarifyQuestion ClarifyReply
   ClarifyResult ClarifySender DeliverClarifyOptions Dialect FailureReason FallbackAlertOptions FallbackFinding Finding
-  FindingKind Incident Logger RateLimit Route SendContext SendResult SendStatus SpanFacts SpanView
+  FindingKind Incident Logger RateLimit Route SendContext SendResult SendStatus SpanFacts SpanView Status
   TelegramOptions`.split(/\s+/);
 
 const declarations = readFileSync('dist/index.d.mts', 'utf8');

@@ -12,14 +12,6 @@ export interface TableSpec<T extends object> {
   readonly urgent?: boolean;
   create(): T;
   /**
-   * Opens what Redis format 1 holds, for a key that has no record of today's format. `table` was the table's name then,
-   * and `keyOf` gives the old key where it differs. Only the first key to ask for an old record gets it. Without this, the
-   * table starts empty.
-   */
-  readonly format1?: { readonly table: string; keyOf?(key: string): string; upgrade(record: unknown): T };
-  /** Told of a record that made room for another, when the state is this process's alone. */
-  evicted?(key: string, record: T): void;
-  /**
    * For records that hold work still to do. Folds what a replica gathered on its own, while the shared state was out of
    * reach, into the shared record. `base` is the shared record as this replica last saw it. A process that takes over
    * another's folder folds its own records into the other's, with a new record for `base`.
@@ -54,9 +46,9 @@ export interface Table<T extends object> {
   /**
    * Calls `listener` when the record turns up with changes that this process did not make: soon after the start, for one
    * from before a restart, and within 27 seconds of another replica's change. `peek` then gives the new record. It may
-   * also be called when nothing is new.
+   * also be called when nothing is new. Returns what ends the watch.
    */
-  watch(key: string, listener: () => void): void;
+  watch(key: string, listener: () => void): () => void;
 }
 
 /** Where lanes, throttles, incidents and outboxes live. The rules that change them never know which kind it is. */

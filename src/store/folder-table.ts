@@ -23,18 +23,14 @@ export class FolderTable<T extends object> implements Table<T> {
   readonly #records: RecentRecords<T>;
   /** Oldest change first. */
   readonly #unsaved = new Set<string>();
-  readonly #watchers: { readonly key: string; readonly listener: () => void }[] = [];
+  readonly #watchers = new Set<{ readonly key: string; readonly listener: () => void }>();
 
   constructor(spec: TableSpec<T>, parts: FolderTableParts) {
     this.urgent = spec.urgent ?? false;
     this.#spec = spec;
     this.#parts = parts;
     // An evicted record needs no line to remove it: a start keeps only the latest records, up to the limit.
-    const evicted = (key: string, record: T): void => {
-      this.#unsaved.delete(key);
-      spec.evicted?.(key, record);
-    };
-    this.#records = new RecentRecords({ ...spec, evicted });
+    this.#records = new RecentRecords({ ...spec, evicted: (key) => this.#unsaved.delete(key) });
   }
 
   get size(): number {
@@ -58,9 +54,11 @@ export class FolderTable<T extends object> implements Table<T> {
     return this.#records.peek(key)?.record;
   }
 
-  watch(key: string, listener: () => void): void {
-    this.#watchers.push({ key, listener });
+  watch(key: string, listener: () => void): () => void {
+    const watcher = { key, listener };
+    this.#watchers.add(watcher);
     if (!this.#parts.isOpening()) this.#tell(key, listener);
+    return () => this.#watchers.delete(watcher);
   }
 
   /** Takes in a record from a file. Of two with one key, the one updated last is kept, unless the spec can merge them. */

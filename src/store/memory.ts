@@ -26,8 +26,9 @@ class MemoryTable<T extends object> implements Table<T> {
     return this.#records.peek(key)?.record;
   }
 
-  watch(): void {
-    // Nobody else changes these records.
+  /** Nobody else changes these records. */
+  watch(): () => void {
+    return () => {};
   }
 }
 

@@ -10,6 +10,8 @@ interface Limits<T> {
 /** One table's records in this process. They expire by `clock`, and those not used lately make room for others. */
 export class RecentRecords<T> {
   readonly #cache: LRUCache<string, { readonly record: T; expiresAtMs: number }>;
+  /** The cache cannot be listed while it changes, and listing 100,000 keys in one go would hold up the app. */
+  readonly #keys = new Set<string>();
   readonly #idleMs: number;
   readonly #clock: () => number;
 
@@ -18,7 +20,10 @@ export class RecentRecords<T> {
     this.#cache = new LRUCache({
       maxSize: limit,
       sizeCalculation: () => 1,
-      dispose: evicted && (({ record }, key, why) => why === 'evict' && evicted(key, record)),
+      dispose: ({ record }, key, why) => {
+        if (why !== 'set') this.#keys.delete(key);
+        if (why === 'evict') evicted?.(key, record);
+      },
     });
     this.#idleMs = idleMs;
     this.#clock = clock;
@@ -30,9 +35,13 @@ export class RecentRecords<T> {
     return this.#cache.size;
   }
 
-  /** The one used longest ago comes first. */
-  keys(): string[] {
-    return [...this.#cache.rkeys()];
+  /** Gives at least the keys that it has from now until the listing ends, the oldest first. */
+  *keys(): Generator<string> {
+    let left = this.#keys.size;
+    for (const key of this.#keys) {
+      if (left-- === 0) return;
+      yield key;
+    }
   }
 
   peek(key: string): StoredRecord<T> | undefined {
@@ -52,7 +61,9 @@ export class RecentRecords<T> {
   set(key: string, record: T, expiresAtMs = this.#clock() + this.#idleMs): T {
     this.#dropExpired(2);
     // In V8, a string that was cut from a longer one, such as a session id from a request's body, keeps all of that alive.
-    this.#cache.set(JSON.parse(JSON.stringify(key)), { record, expiresAtMs });
+    const copy: string = JSON.parse(JSON.stringify(key));
+    this.#cache.set(copy, { record, expiresAtMs });
+    this.#keys.add(copy);
     return record;
   }
 

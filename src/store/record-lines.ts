@@ -46,7 +46,7 @@ export function* readRecords(path: string): Job<FileContent> {
     content.damaged ||= !isRead;
     bytes += line.length;
   });
-  yield* upgradeFolder(older, content.tables);
+  if (!(yield* upgradeFolder(older, content.tables))) content.damaged = true;
 
   const live = [...content.tables.values()].reduce((sum, { size }) => sum + size, 0);
   content.liveBytes = count > 0 ? (bytes * live) / count : 0;

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 
 /** Changes only when a release can no longer read the records of the one before. */
-const FORMAT = 'v2';
+const FORMAT = 'v3';
 
 /**
  * In cluster mode, the keys of one command must have the same text between braces. A record shares that with its `:turn`
@@ -15,11 +15,7 @@ export function probeKey(prefix: string): string {
   return `${prefix}:${FORMAT}:{probe}`;
 }
 
-export function format1Key(prefix: string, table: string, key: string): string {
-  return `${prefix}:v1:${table}:${digest(key)}`;
-}
-
 /** Keys hold session ids, which may be long or personal. */
-function digest(key: string): string {
+export function digest(key: string): string {
   return hash('sha256', key, 'base64url').slice(0, 22);
 }

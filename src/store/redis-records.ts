@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isRecord, parseJson } from '../common/text.ts';
+import { hasForerunner, inheritFromRedis } from '../migrations/redis.ts';
 import type { Log } from '../model/log.ts';
 import type { TableSpec } from '../model/state.ts';
 import { RecentRecords } from './recent-records.ts';
-import { Format1Record } from './redis-format-1.ts';
-import { recordKey } from './redis-keys.ts';
+import { digest, recordKey } from './redis-keys.ts';
 import type { RedisLink } from './redis-link.ts';
 import { SWAPPED, swapCommand } from './redis-swap.ts';
+import type { RedisWatch } from './redis-watch.ts';
 import { warnUnreadable, withDefaults } from './stored-record.ts';
 
 /** With the pauses below, these outlast the turn of a replica that died, which is half a second. */
@@ -32,6 +33,7 @@ export interface RecordsParts {
   /** Starts each key. */
   readonly prefix: string;
   readonly log: Log;
+  readonly watch: RedisWatch;
 }
 
 /**
@@ -68,13 +70,11 @@ export class RedisRecords<T extends object> {
     const request = { key: recordKey(prefix, this.#spec, key), ttlMs: this.#spec.idleMs, since: Date.now() };
     const mirror = this.mirror(key);
     let held = mirror?.base ?? '';
-    const old = held === '' ? Format1Record.behind(key, this.#spec, this.#parts) : undefined;
     let inherited: object | undefined;
-    if (old) {
-      // The old record is read first. If it turns out to be marked, its successor is there for the second read.
-      const [record, text] = await Promise.all([old.read(), link.send(['GET', request.key])]);
-      if (text === undefined) return undefined;
-      inherited = record;
+    if (held === '' && hasForerunner(this.#spec.name)) {
+      const [old, text] = await Promise.all([this.#inherit(key), link.send(['GET', request.key])]);
+      if (!old || text === undefined) return undefined;
+      inherited = old.record;
       held = typeof text === 'string' ? text : '';
     }
 
@@ -85,7 +85,6 @@ export class RedisRecords<T extends object> {
       const reply = await link.send(swapCommand({ ...request, expected: held, next: text === held ? '' : text }));
       if (reply === SWAPPED) {
         this.#mirrors.set(key, { record, base: text, ahead: false });
-        if (inherited) await old?.markOpened();
         return results;
       }
       // Bytes that are not UTF-8 read the same each time, and would never match.
@@ -110,9 +109,9 @@ export class RedisRecords<T extends object> {
     this.#mirrors.set(key, { record: this.#parse(held), base: held, ahead: false });
   }
 
-  /** A fresh copy of what Redis holds, in either format, with whatever only this replica knows. */
+  /** A fresh copy of what Redis holds, or of what it inherits, with whatever only this replica knows. */
   #startFrom(held: string, mirror: Mirror<T> | undefined, inherited: object | undefined): T {
-    const upgraded = held === '' && inherited ? this.#upgrade(inherited) : undefined;
+    const upgraded = held === '' && inherited ? withDefaults(this.#spec, structuredClone(inherited)) : undefined;
     // Redis has lost the record, or nobody else has changed it while this replica was away.
     if (mirror && !upgraded && (held === '' || (mirror.ahead && held === mirror.base)))
       return structuredClone(mirror.record);
@@ -127,12 +126,18 @@ export class RedisRecords<T extends object> {
     }
   }
 
-  #upgrade(old: object): T | undefined {
+  async #inherit(key: string): ReturnType<typeof inheritFromRedis> {
+    const { link, prefix, watch } = this.#parts;
     try {
-      return this.#spec.format1?.upgrade(structuredClone(old));
+      return await inheritFromRedis(this.#spec.name, key, {
+        prefix,
+        digest,
+        get: (old) => link.send(['GET', old]),
+        watched: (table) => watch.keysIn(table),
+      });
     } catch (error) {
       this.#warnUnreadable(error);
-      return undefined;
+      return { record: undefined };
     }
   }
 

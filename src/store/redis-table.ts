@@ -4,7 +4,6 @@ import type { Table, TableSpec } from '../model/state.ts';
 import type { Cohort, PendingUpdates } from './pending-updates.ts';
 import { recordKey } from './redis-keys.ts';
 import { FAILED, type RecordEdit, type RecordsParts, RedisRecords } from './redis-records.ts';
-import type { RedisWatch } from './redis-watch.ts';
 
 const MAX_KEYS_IN_FLIGHT = 256;
 const MAX_PENDING = 100_000;
@@ -17,7 +16,6 @@ interface Update<T> {
 
 interface TableParts extends RecordsParts {
   readonly pending: PendingUpdates;
-  readonly watch: RedisWatch;
 }
 
 /** Queues each key's updates for Redis. Those that wait together share one round trip. */
@@ -63,12 +61,12 @@ export class RedisTable<T extends object> implements Table<T> {
     if (this.#inFlight < MAX_KEYS_IN_FLIGHT) void detached(() => this.#work());
   }
 
-  watch(key: string, listener: () => void): void {
+  watch(key: string, listener: () => void): () => void {
     const catchUp = (): void => this.update(key, () => {}, listener);
     let lastHeld = '';
-    this.#parts.watch.add(recordKey(this.#parts.prefix, this.#spec, key), () => {
+    const watcher = () => {
       const asked = this.#records.mirror(key);
-      return (held) => {
+      return (held: string): void => {
         const isNews = held !== '' && held !== lastHeld;
         lastHeld = held;
         // An update that overlapped the read may have seen a later record, so the read cannot be taken as it is.
@@ -79,8 +77,11 @@ export class RedisTable<T extends object> implements Table<T> {
           this.#guard(listener);
         }
       };
-    });
+    };
+    const redisKey = recordKey(this.#parts.prefix, this.#spec, key);
+    const unwatch = this.#parts.watch.add({ table: this.#spec.name, key, redisKey, watcher });
     catchUp();
+    return unwatch;
   }
 
   async #work(): Promise<void> {

@@ -27,14 +27,14 @@ async function load(records) {
 
 test('primaries, the open incident and waiting alerts are carried over a kill', async () => {
   const records = await beforeTheKill({ redisUrl: redis.url }, dump);
-  if (process.env.PIN_FORMATS) writeFileSync(pinned(2), `${JSON.stringify({ records }, null, 2)}\n`);
+  if (process.env.PIN_FORMATS) writeFileSync(pinned(3), `${JSON.stringify({ records }, null, 2)}\n`);
   await load(records);
   await expectToCarryOn({ redisUrl: redis.url });
 });
 
-test('records in format 2 are carried on from', async () => {
-  await load(read(2).records);
-  await expectToCarryOn({ redisUrl: redis.url });
+test.each([2, 3])('records in format %i are carried on from', async (format) => {
+  await load(read(format).records);
+  await expectToCarryOn({ redisUrl: redis.url }, format === 2);
 });
 
 describe.each([
@@ -56,9 +56,10 @@ describe.each([
   test('the waiting message and the counts not yet told are sent, and only once', async () => {
     expect(replica.sent[0].fields).toContainEqual({ label: 'Session', value: 'failed-over-3' });
     await replica.provider.shutdown();
-    expect(titles(replica)).toEqual(['Failover', '2 more sessions failed over']);
+    const counts = replica.sent.map(({ count }) => count);
+    expect(titles(replica)).toEqual(['Failover', 'Failover']);
+    expect(counts).toEqual([1, 2]);
 
-    await redis.send('DEL', ...(await redis.send('KEYS', '*:v2:*')));
     const next = startReplica(redis, {}, environment);
     await next.provider.shutdown();
     expect(titles(next)).toEqual([]);
@@ -85,6 +86,8 @@ describe.each([
     ]);
   });
 
+  // Format 1 knew no environments, and what is routine is kept for each.
+  if (environment) return;
   test('a switch that was routine still is', async () => {
     titles(replica);
     await play(replica, [['steady', [LLAMA]]]);

@@ -73,7 +73,7 @@ describe('in cluster mode', () => {
     const redis = await startCluster();
     const table = redis.openState().table(listSpec);
     await Promise.all([...'abcd'].map((key) => append(table, key, 1)));
-    const keys = await redis.send('KEYS', 'test:v2:list:*');
+    const keys = await redis.send('KEYS', 'test:v3:list:*');
     expect(new Set(await Promise.all(keys.map((key) => redis.send('CLUSTER', 'KEYSLOT', key)))).size).toBe(4);
   });
 });

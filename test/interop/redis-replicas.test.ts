@@ -1,4 +1,7 @@
 import { beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { resolveConfig } from '../../src/config/resolve.ts';
+import { createStage } from '../../src/engine/stage.ts';
+import { readJsonSpans } from '../../src/otlp/json.ts';
 import { FallbackAlertProcessor } from '../../src/sdk/processor.ts';
 import { CLAUDE, FAILOVER, GPT, startAgent } from '../support/agent.mjs';
 import { MINUTE, SECOND, startAlerter, startNode, startScript, useFakeTime } from '../support/alerts.ts';
@@ -31,6 +34,12 @@ function startReplica(options = {}) {
 }
 
 const variables = () => ({ ...telegram.env, FALLBACK_ALERT_REDIS_URL: redis.url });
+const post = ({ url }, spans) =>
+  fetch(`${url}/v1/traces`, {
+    method: 'POST',
+    headers: { 'content-type': 'application/json' },
+    body: JSON.stringify(request(spans, { service: 'bot' })),
+  });
 const firstWords = () => telegram.messages.map(({ text }) => /\w+/.exec(text)[0]);
 
 test('a session whose turns land on two replicas gives one alert, one marker and one recovery', async () => {
@@ -46,7 +55,8 @@ test('a session whose turns land on two replicas gives one alert, one marker and
     replica.turn('s1', [route]);
     await replica.provider.forceFlush();
   }
-  expect(firstWords()).toEqual(['Switch', 'Recovery']);
+  const [first, ...muted] = firstWords();
+  expect([first, muted.sort()]).toEqual(['Switch', ['Recovery', 'Routine']]);
   const marks = ({ spans }) =>
     spans.flatMap(({ name, attributes }) => (name === 'fallback.marker' ? attributes['fallback.kind'] : []));
   expect([marks(a), marks(b)]).toEqual([['recovery'], ['switch']]);
@@ -55,8 +65,7 @@ test('a session whose turns land on two replicas gives one alert, one marker and
 test('a processor and serve act as one', async () => {
   const serve = await startServe([], { env: variables() });
   onTestFinished(() => serve.stop());
-  const body = JSON.stringify(request(failoverTurn('s1'), { service: 'bot' }));
-  await fetch(`${serve.url}/v1/traces`, { method: 'POST', headers: { 'content-type': 'application/json' }, body });
+  await post(serve, failoverTurn('s1'));
   await telegram.waitFor(1);
   const { turn } = startReplica();
   turn('s1', FAILOVER);
@@ -64,6 +73,45 @@ test('a processor and serve act as one', async () => {
   await telegram.waitFor(2);
   expect(firstWords()).toEqual(['Failover', 'Recovery']);
 });
+
+/** A turn's failure, answer and root, as batches in the order that they arrive, each with the replica that gets it. */
+const SPLITS = [
+  [
+    'the failure alone',
+    ([failure, ...rest]) => [
+      [0, [failure]],
+      [1, rest],
+    ],
+  ],
+  [
+    'the answer alone',
+    ([failure, answer, root]) => [
+      [1, [answer]],
+      [0, [failure, root]],
+    ],
+  ],
+  [
+    'the answer alone and late',
+    ([failure, answer, root]) => [
+      [0, [failure, root]],
+      [1, [answer]],
+    ],
+  ],
+  ['each span alone', (spans) => spans.map((span, replica) => [replica, [span]])],
+];
+
+test.each(SPLITS)(
+  'when a load balancer gives one serve %s, the failover is told within 15 seconds',
+  async (_, split) => {
+    const batches = split(failoverTurn('s1'));
+    const serves = await Promise.all(batches.map(() => startServe([], { env: variables() })));
+    onTestFinished(() => Promise.all(serves.map((serve) => serve.stop())));
+    for (const [replica, spans] of batches) await post(serves[replica], spans);
+    await telegram.waitFor(1, 15_000);
+    await Promise.all(serves.map((serve) => serve.stop()));
+    expect(firstWords()).toEqual(['Failover']);
+  },
+);
 
 test('three replicas and 10,000 sessions failing over give at most six messages, with exact counts', async () => {
   const replicas = Array.from({ length: 3 }, () => startReplica({ flushTimeoutMs: 60_000 }));
@@ -74,7 +122,10 @@ test('three replicas and 10,000 sessions failing over give at most six messages,
   await Promise.all(replicas.map(({ provider }) => provider.forceFlush()));
   await Promise.all(replicas.map(({ provider }) => provider.shutdown()));
   expect(telegram.messages.length).toBeLessThanOrEqual(6);
-  expect(telegram.messages.at(-1).text).toMatch(/10,000 sessions.*rate_limit ×10,000/s);
+  const onlooker = new FallbackAlertProcessor({ telegram: telegram.options, redisUrl: redis.url });
+  onTestFinished(() => onlooker.shutdown());
+  await onlooker.forceFlush();
+  expect((await onlooker.status()).incidents).toMatchObject([{ sessions: 10_000, reasons: { rate_limit: 10_000 } }]);
   expect(telegram.requests.filter(({ status }) => status !== 200)).toEqual([]);
   expect(replicas.flatMap(({ warnings }) => warnings)).toEqual([]);
 });
@@ -171,28 +222,49 @@ describe('on fake time', () => {
     await expectOutageTold({ ...traffic, replicas: 3, pass, options: { redisUrl: redis.url } });
   });
 
+  test.each(SPLITS)('turns of which one stage gets %s never page, however long the others wait', async (_, split) => {
+    await startAlerters(1);
+    const heard = [];
+    const config = resolveConfig(
+      { redisUrl: redis.url, channels: [{ name: 'chat', send: (alert) => void heard.push(alert) }] },
+      {},
+    );
+    const stages = [1, 2, 3].map(() => createStage(config, () => {}));
+    for (let n = 0; n < 8; n++) {
+      for (const [replica, spans] of split(failoverTurn(`s${n}`))) {
+        stages[replica].ingest(readJsonSpans(request(spans)));
+        await pass(SECOND);
+      }
+    }
+    await pass(12 * MINUTE);
+    await Promise.all([...stages.map((stage) => stage.shutdown()), pass(SECOND)]);
+    expect(new Set(heard.map(({ kind, incident }) => `${kind} ${incident.worstLevel}`))).toEqual(
+      new Set(['failover fallback']),
+    );
+  });
+
   test('the answers that only another replica sees end an incident, and each board shows it', async () => {
     const replicas = await startAlerters(3);
     const [troubled, well, idle] = replicas;
     for (const session of 'abcde') troubled.signal('failover', { session });
     await pass(30 * SECOND);
-    expect(idle.alerter.incidents.open()).toEqual(troubled.alerter.incidents.open());
-    expect(idle.alerter.incidents.open()).toMatchObject([{ incident: { sessions: 5 } }]);
+    expect(idle.alerter.board.open()).toEqual(troubled.alerter.board.open());
+    expect(idle.alerter.board.open()).toMatchObject([{ impact: { sessions: 5 } }]);
     well.call(GPT);
     await pass(3 * MINUTE);
-    expect(replicas.flatMap(({ alerter }) => alerter.incidents.open())).toEqual([]);
+    expect(replicas.flatMap(({ alerter }) => alerter.board.open())).toEqual([]);
     expect(replicas.flatMap(({ sent }) => sent).filter(({ kind }) => kind === 'recovery')).toHaveLength(1);
   });
 
-  test('healthy calls, before and after an incident, cost no command beyond the one in 27 seconds', async () => {
+  test('healthy calls, before and after an incident, are counted with two updates in five seconds', async () => {
     const [{ call, signal }] = await startAlerters(1);
     for (let round = 0; round < 2; round++) {
-      const before = await redis.commands();
+      const before = await redis.commands(/^eval$/);
       for (let second = 0; second < 270; second++) {
-        call(GPT, { session: `s${second}` });
+        for (let n = 0; n < 5; n++) call(GPT, { session: `s${second} ${n}` });
         await pass(SECOND);
       }
-      expect((await redis.commands()) - before).toBe(10);
+      expect((await redis.commands(/^eval$/)) - before).toBeLessThanOrEqual((2 * 270) / 5 + 10);
       for (const kind of ['failover', 'recovery']) signal(kind);
       await pass(MINUTE);
     }

@@ -49,7 +49,7 @@ test('every key has the prefix, the format version and an expiry, and none names
   await provider.forceFlush();
   const keys = (await redis.send('KEYS', '*')).filter((key) => !/:(\{probe\}|turn)$/.test(key));
   expect(keys.length).toBeGreaterThan(2);
-  for (const key of keys) expect(key).toMatch(/^test:v2:[a-z-]+:(\{[\w-]{22}\}|\{watched\}[\w-]{22})$/);
+  for (const key of keys) expect(key).toMatch(/^test:v3:[a-z-]+:(\{[\w-]{22}\}|\{watched\}[\w-]{22})$/);
   for (const key of keys) expect(await redis.send('PTTL', key)).toBeGreaterThan(0);
 });
 
@@ -57,7 +57,7 @@ test.each(['not json', '{"items":7}'])('the stored record %s gets a warning and 
   const state = redis.openState();
   const table = state.table(listSpec);
   await append(table, 'a', 1);
-  await redis.send('SET', (await redis.send('KEYS', 'test:v2:list:*'))[0], junk);
+  await redis.send('SET', (await redis.send('KEYS', 'test:v3:list:*'))[0], junk);
   expect(await append(table, 'a', 2)).toBe(1);
   expect(state.warnings()).toEqual([expect.stringContaining('starts afresh')]);
 });
@@ -118,7 +118,7 @@ test('a replica that never gets its turn at a record gives up, warns, and hands 
   const state = redis.openState();
   const table = state.table(listSpec);
   await append(table, 'a', 1);
-  const turn = `${(await redis.send('KEYS', 'test:v2:list:*'))[0]}:turn`;
+  const turn = `${(await redis.send('KEYS', 'test:v3:list:*'))[0]}:turn`;
   await redis.send('SET', turn, '0');
   expect(await append(table, 'a', 2)).toBe(2);
   expect(state.warnings()).toEqual([expect.stringContaining('100 times in a row')]);

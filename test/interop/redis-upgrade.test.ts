@@ -1,7 +1,10 @@
 import { hash } from 'node:crypto';
-import { beforeAll, beforeEach, expect, test, vi } from 'vitest';
-import { append, itemsOf, listSpec } from '../support/state-contract.ts';
-import { findServer, startRedis } from './redis-server.ts';
+import { readFileSync } from 'node:fs';
+import { beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
+import { upgrades } from '../migrations/upgrades.ts';
+import { FAILOVER, GPT } from '../support/agent.mjs';
+import { BEGAN_AT, play, setDate } from '../support/restart.ts';
+import { findServer, startCluster, startRedis, startReplica } from './redis-server.ts';
 
 let redis;
 beforeAll(() => void findServer());
@@ -9,54 +12,50 @@ beforeEach(async () => {
   redis = await startRedis();
 });
 
-const OLD_KEY = `test:v1:old:${hash('sha256', 'A', 'base64url').slice(0, 22)}`;
-const spec = {
-  ...listSpec,
-  format1: {
-    table: 'old',
-    keyOf: (key) => key[0].toUpperCase(),
-    upgrade: ({ words }) => ({ items: words.split(' ') }),
-  },
-  merge: (shared, local) => shared.items.push(...local.items),
-};
-const storeOld = (text = '{"words":"x y"}') => redis.send('SET', OLD_KEY, text, 'EX', '1000');
-const newTable = (changes = {}) => redis.openState().table({ ...spec, ...changes });
+/** Release 0.2.0 kept the same records in Redis as in a folder. */
+async function store(lines, server = redis) {
+  for (const line of lines.trim().split('\n').slice(1)) {
+    const [table, key, , record] = JSON.parse(line);
+    const digest = hash('sha256', key, 'base64url').slice(0, 22);
+    const name = /roster|switches|groups|outbox/.test(table) ? `{watched}${digest}` : `{${digest}}`;
+    await server.send('SET', `fallback-alert:v2:${table}:${name}`, JSON.stringify(record));
+  }
+  return { redisUrl: server.url };
+}
 
-test('a key with no record opens its format 1 record, once for all replicas', async () => {
-  await storeOld();
-  await Promise.all([1, 2, 3].map((item) => append(newTable(), 'a', item)));
-  expect((await itemsOf(newTable(), 'a')).sort()).toEqual([1, 2, 3, 'x', 'y']);
-});
+describe('on what release 0.2.0 stored', () => upgrades((lines) => store(lines)));
 
-test('an opened record does not come back when its successor has gone, or for another key', async () => {
-  await storeOld();
-  await append(newTable(), 'a', 1);
-  await redis.send('DEL', ...(await redis.send('KEYS', 'test:v2:*')));
-  expect([await itemsOf(newTable(), 'a'), await itemsOf(newTable(), 'another')]).toEqual([[], []]);
-});
+describe('with messages waiting', () => {
+  const waiting = readFileSync('test/store/folder-format-1.jsonl', 'utf8');
+  const flush = (replicas) => Promise.all(replicas.map(({ provider }) => provider.forceFlush()));
+  beforeEach(() => setDate(BEGAN_AT + 30_000));
 
-test('an opened record is still there for older replicas and for another table, and expires as it would have', async () => {
-  await storeOld();
-  await append(newTable(), 'a', 1);
-  expect(JSON.parse(await redis.send('GET', OLD_KEY))).toMatchObject({ words: 'x y' });
-  expect(await redis.send('TTL', OLD_KEY)).toBeGreaterThan(900);
-  expect(await itemsOf(newTable({ name: 'other' }), 'a')).toEqual(['x', 'y']);
-});
+  test('replicas that start together on a cluster send each once', async () => {
+    const cluster = await startCluster();
+    await store(waiting, cluster);
+    const replicas = [1, 2, 3].map(() => startReplica(cluster, {}, 'production'));
+    await flush(replicas);
+    await flush(replicas);
+    expect(replicas.flatMap(({ sent }) => sent)).toHaveLength(2);
+    expect(replicas.flatMap(({ warnings }) => warnings)).toEqual([]);
+  });
 
-test('a replica that started while Redis was away opens the record on rejoining', async () => {
-  await storeOld();
-  redis.freeze();
-  const state = redis.openState();
-  const table = state.table(spec);
-  await append(table, 'a', 1);
-  redis.thaw();
-  await vi.waitUntil(() => state.durable, { timeout: 30_000 });
-  expect(await itemsOf(table, 'a')).toEqual(['x', 'y', 1]);
-});
+  test('a replica that started while Redis was away converts them on rejoining', async () => {
+    await store(waiting);
+    redis.freeze();
+    const replica = startReplica(redis, {}, 'production');
+    await flush([replica]);
+    redis.thaw();
+    await vi.waitUntil(() => replica.sent.length === 2, { timeout: 30_000 });
+    await play(replica, [['s1', [GPT]]]);
+    expect(replica.found).toEqual(['s1 recovery']);
+  });
 
-test('a record that cannot be upgraded gets a warning and starts afresh', async () => {
-  await storeOld('{"words":7}');
-  const state = redis.openState();
-  expect(await append(state.table(spec), 'a', 1)).toBe(1);
-  expect(state.warnings()).toEqual([expect.stringContaining('starts afresh')]);
+  test('a record that cannot be converted gets a warning, and alerts go on', async () => {
+    await store(waiting.replaceAll('"queue":[', '"queue":7,"was":['));
+    const replica = startReplica(redis, {}, 'production');
+    await play(replica, [['s9', FAILOVER]]);
+    expect(replica.warnings).toContainEqual(expect.stringContaining('starts afresh'));
+    expect(replica.sent).toMatchObject([{ kind: 'failover', incident: { sessions: 6 } }]);
+  });
 });

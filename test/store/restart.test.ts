@@ -1,34 +1,30 @@
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { FAILOVER } from '../support/agent.mjs';
 import { beforeTheKill, expectHealthyJobToBeQuiet, expectToCarryOn, runJob } from '../support/restart.ts';
-import { newFolder } from '../support/state-folder.ts';
+import { folderWith, newFolder } from '../support/state-folder.ts';
 
-const PINNED = new URL('folder-format-1.jsonl', import.meta.url);
-
-function folderWith(records) {
-  const stateDir = newFolder();
-  mkdirSync(stateDir);
-  writeFileSync(join(stateDir, 'records.jsonl'), records);
-  return stateDir;
-}
+// Later releases must go on opening these files, so none is rewritten once released. A new format gets a new file.
+const pinned = (format) => new URL(`folder-format-${format}.jsonl`, import.meta.url);
 
 test('primaries, the open incident and waiting alerts are carried over a kill', async () => {
   const stateDir = newFolder();
   const records = await beforeTheKill({ stateDir }, () => readFileSync(join(stateDir, 'records.jsonl')));
-  if (process.env.PIN_FORMATS) writeFileSync(PINNED, records);
+  if (process.env.PIN_FORMATS) writeFileSync(pinned(2), records);
   await expectToCarryOn({ stateDir: folderWith(records) });
 });
 
-// Later releases must go on opening this file, so it is never rewritten once released. A new format gets a new file.
-test('a folder in format 1 is carried on from', () => expectToCarryOn({ stateDir: folderWith(readFileSync(PINNED)) }));
+test.each([1, 2])('a folder in format %i is carried on from', (format) =>
+  expectToCarryOn({ stateDir: folderWith(readFileSync(pinned(format))) }, format === 1),
+);
 
 test('a job whose runs fail now and then, with answers between, is not down', () =>
   expectHealthyJobToBeQuiet({ stateDir: newFolder() }));
 
-test('a job that falls back on every run sends its counts at three shutdowns, and then only reminds', async () => {
-  const heard = await runJob({ stateDir: newFolder() }, Array(10).fill(FAILOVER));
-  expect(heard.filter(({ type }) => type === 'summary')).toHaveLength(3);
+test('a job that falls back on every run is one incident, and is not told on every run', async () => {
+  const heard = await runJob({ stateDir: newFolder() }, Array(12).fill(FAILOVER));
+  expect(new Set(heard.map(({ incident }) => incident.id)).size).toBe(1);
+  expect(heard.length).toBeLessThanOrEqual(6);
   expect(heard.at(-1).type).toBe('reminder');
 });

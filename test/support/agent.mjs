@@ -8,7 +8,7 @@ export const CLAUDE = { provider: 'anthropic', model: 'claude-sonnet-4-5' };
 export const FAILOVER = [{ ...GPT, error: '429' }, CLAUDE];
 
 /** `spans` gets every span that ends, unless `keepSpans` is off. */
-export function startAgent(Processor, options = {}, { keepSpans = true, environment } = {}) {
+export function startAgent(Processor, options = {}, { keepSpans = true, environment, service = 'bot' } = {}) {
   const spans = [];
   const keeper = {
     onStart() {},
@@ -19,7 +19,7 @@ export function startAgent(Processor, options = {}, { keepSpans = true, environm
   const tracerProvider = { getTracer: (...args) => provider.getTracer(...args) };
   const provider = new BasicTracerProvider({
     resource: resourceFromAttributes({
-      'service.name': 'bot',
+      'service.name': service,
       ...(environment && { 'deployment.environment.name': environment }),
     }),
     spanProcessors: [new Processor({ tracerProvider, ...options }), keeper],

@@ -8,14 +8,14 @@ export const BEGAN_AT = Date.parse('2027-01-01T00:00:00Z');
 const SESSIONS = ['s1', 's2', 's3', 's4', 's5'];
 
 /** An agent whose alerts go to `sent`, unless `options` names other channels. */
-export function startRecordedAgent(options, environment) {
+export function startRecordedAgent(options, environment, service) {
   const [sent, found, warnings] = [[], [], []];
   const defaults = {
     channels: [{ name: 'recorder', send: (alert) => void sent.push(alert) }],
     onFinding: ({ kind, session }) => void found.push(`${session} ${kind}`),
     logger: { warn: (line) => warnings.push(line) },
   };
-  const agent = startAgent(FallbackAlertProcessor, { ...defaults, ...options }, { environment });
+  const agent = startAgent(FallbackAlertProcessor, { ...defaults, ...options }, { environment, service });
   onTestFinished(() => agent.provider.shutdown());
   return { ...agent, sent, found, warnings };
 }
@@ -53,18 +53,19 @@ export async function beforeTheKill(options, copyState) {
   return state;
 }
 
-/** Starts on the state of `beforeTheKill`, and checks that all of it was carried over. */
-export async function expectToCarryOn(options) {
+/**
+ * Starts on the state of `beforeTheKill`, and checks that all of it was carried over. Release 0.2.0 had also
+ * queued a message for the third session.
+ */
+export async function expectToCarryOn(options, isFromRelease = false) {
   setDate(BEGAN_AT + 30_000);
   const agent = startRecordedAgent(options, 'production');
   const { provider, sent, found, warnings } = agent;
   await provider.forceFlush();
   const waiting = sent.splice(0);
-  expect(waiting.map(({ kind, incident }) => [kind, incident.status])).toEqual([
-    ['failover', 'open'],
-    ['failover', 'open'],
-  ]);
-  expect(waiting[0].fields).toContainEqual({ label: 'Session', value: 's3' });
+  const ofSession = { fields: expect.arrayContaining([{ label: 'Session', value: 's3' }]) };
+  const ofAll = { kind: 'failover', silent: false, incident: { status: 'open', sessions: 5, failedCalls: 5 } };
+  expect(waiting).toMatchObject(isFromRelease ? [ofSession, ofAll] : [ofAll]);
 
   await play(agent, [
     ['s1', [CLAUDE]],

@@ -1,4 +1,4 @@
-import { cpSync, mkdtempSync, rmSync } from 'node:fs';
+import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
@@ -10,6 +10,13 @@ export function newFolder() {
   const parent = mkdtempSync(join(tmpdir(), 'state-'));
   onTestFinished(() => rmSync(parent, { recursive: true, force: true }));
   return join(parent, 'state');
+}
+
+export function folderWith(records) {
+  const stateDir = newFolder();
+  mkdirSync(stateDir);
+  writeFileSync(join(stateDir, 'records.jsonl'), records);
+  return stateDir;
 }
 
 /** A copy of the folder as `kill -9` would leave it at this moment, without its lock. */
