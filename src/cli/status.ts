@@ -10,15 +10,17 @@ import { loadPrices } from '../incidents/prices.ts';
 import type { ProcessStatus, Status } from '../model/status.ts';
 import type { ChannelLog, History, JournalRecord, RouteIndex, RouteRecord } from '../model/stored.ts';
 import { serviceLabel } from '../notify/wording/labels.ts';
+import { statusPage } from '../status/page.ts';
 import { emptyJournal, type Records, statusOf } from '../status/status.ts';
 import { statusText } from '../status/terminal.ts';
 import { foldersIn, readFolder, type SlotContent } from '../store/folder-reader.ts';
+import { hermesStateFolders } from './hermes/home.ts';
 import { Terminal } from './scan/terminal.ts';
 import { UsageError } from './settings.ts';
 
 const TIMEOUT_MS = 10_000;
 
-export const usage = `Usage: fallback-alert status [URL] [--json]
+export const usage = `Usage: fallback-alert status [URL] [--json | --html]
 
 Shows what is in trouble, each route's calls, and why each finding did or did not alert.
 
@@ -27,6 +29,7 @@ FALLBACK_ALERT_STATE_DIR. With the URL of a \`serve\` it asks that, and sends
 FALLBACK_ALERT_BEARER_TOKEN if that is set.
 
   --json   Print the status as JSON
+  --html   Print it as a page, in one file
 
 Exits 1 while a route is down or on a fallback, 2 if the status cannot be had, and otherwise 0.`;
 
@@ -37,12 +40,15 @@ const NO_FOLDERS = `No model call has been seen: no process of this user has kep
   For an app with Redis or with no folder, call processor.status().`;
 
 export async function run(args: string[]): Promise<number> {
-  const { values, positionals } = parseArgs({ args, options: { json: { type: 'boolean' } }, allowPositionals: true });
+  const options = { json: { type: 'boolean' }, html: { type: 'boolean' } } as const;
+  const { values, positionals } = parseArgs({ args, options, allowPositionals: true });
   const [url, ...others] = positionals;
   if (others.length > 0) throw new UsageError('status takes at most one URL.');
+  if (values.json && values.html) throw new UsageError('status takes --json or --html, and not both.');
   const status = await (url === undefined ? readStatus() : fetchStatus(url));
   const terminal = new Terminal(process.stdout, process.stderr);
   if (values.json) terminal.print(JSON.stringify(status, null, 2));
+  else if (values.html) terminal.print(statusPage(status, 'saved'));
   else terminal.print(status.processes?.length === 0 ? NO_FOLDERS : statusText(status));
   await terminal.flush();
   if (status.incidents.some(({ status, level }) => status === 'open' && level !== 'degraded')) return 1;
@@ -53,6 +59,7 @@ async function readStatus(): Promise<Status> {
   const named = new SettingSource(process.env).text('STATE_DIR', undefined);
   const folders = new Map<string, string | undefined>([
     ...[...foldersIn(stateHome()), ...(named ? [named] : [])].map((path) => [resolve(path), undefined] as const),
+    ...hermesStateFolders().map(({ profile, path }) => [path, `Hermes (${profile})`] as const),
   ]);
   const now = Date.now();
   const sources: Records[] = [];

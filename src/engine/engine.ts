@@ -97,8 +97,9 @@ export class Engine {
     });
     this.#alerter = alerter;
     const open = () => alerter.board.open().map((record) => incidentStateOf(record, Date.now(), config.jaegerUrl));
-    this.#alertmanager = config.alertmanagerUrls.length > 0 ? new AlertmanagerFeed(config, open, count) : undefined;
-    const alertmanagers: string[] = [];
+    if (config.alertmanagerUrls.length > 0)
+      this.#alertmanager = new AlertmanagerFeed(config, open, count, (name, sent) => this.#journal.posted(name, sent));
+    const alertmanagers = this.#alertmanager?.names ?? [];
     this.#journal = new Journal({ state, audience, alerter, alertmanagers, jaegerUrl: config.jaegerUrl });
     if (!way.now) log.follow((warning) => this.#journal.warned(warning));
     const hasDestination = channels.length > 0 || this.#alertmanager !== undefined;

@@ -13,7 +13,7 @@ export const STYLE = `
 }
 * { box-sizing: border-box; margin: 0; padding: 0; }
 body {
-  max-width: 68rem; margin: auto; padding: 1rem 1rem 3rem; background: var(--page); color: var(--text);
+  max-width: 72rem; margin: auto; padding: 1rem 1rem 3rem; background: var(--page); color: var(--text);
   font: 15px/1.45 system-ui, sans-serif; overflow-wrap: anywhere;
 }
 a { color: var(--link); }
@@ -26,7 +26,7 @@ header { display: grid; gap: .5rem; padding: 1rem; border-left: 6px solid var(--
 dl { display: grid; gap: 0 1rem; }
 dt { color: var(--soft); }
 dd { margin-bottom: .25rem; }
-.rows > li { display: grid; gap: .3rem 1rem; padding: .6rem 1rem; overflow: hidden; }
+.rows > li { gap: 1rem; padding: .6rem 1rem; overflow: hidden; }
 .rows > li + li { border-top: 1px solid var(--line); }
 
 .ok, .answered { --tone: var(--good); }
@@ -34,14 +34,14 @@ dd { margin-bottom: .25rem; }
 .down, .failing, .unanswered { --tone: var(--bad); }
 .degraded, .late { --tone: var(--slow); }
 .moved, .alert { --tone: var(--info); }
-.idle, .standby, .resolved, .quiet { --tone: var(--soft); }
+.idle, .stand-in, .resolved, .quiet { --tone: var(--soft); }
 .tag {
-  justify-self: start; align-self: start; min-width: 5.2rem; border: 1px solid var(--tone); border-radius: 1rem;
+  float: right; margin-left: .5rem; width: 5.4rem; align-self: start; border: 1px solid var(--tone); border-radius: 1rem;
   color: var(--tone); font-size: .75rem; font-weight: 700; line-height: 1.7; text-align: center; text-transform: uppercase;
 }
 .tag.down, .tag.fallback, .tag.failing { background: var(--tone); color: var(--on); }
 
-.strip { display: grid; grid-template-columns: repeat(24, 1fr); gap: 2px; }
+.strip { display: grid; grid-template-columns: repeat(24, 1fr); gap: 2px; height: 22px; margin-top: .3rem; }
 i { border-radius: 2px; background: var(--none); font: 700 11px/22px system-ui, sans-serif; height: 22px; text-align: center; }
 i[class] { background: var(--tone); color: var(--on); }
 i.answered { background: var(--fill); }
@@ -51,12 +51,12 @@ i:not([class]) { height: 6px; align-self: end; }
 .key span { display: flex; gap: .3rem; align-items: center; }
 .key i { width: 15px; }
 .key i:not([class]) { align-self: center; }
-.strip { height: 22px; }
 
 @media (min-width: 50rem) {
   dl { grid-template-columns: 6.2rem 1fr; gap: 0; }
-  .rows > li:has(> .tag) { grid-template-columns: 5.2rem 1fr; }
-  .rows > li.route { grid-template-columns: 5.2rem 1fr 26rem; }
+  .rows > li:has(> .tag) { display: grid; grid-template-columns: auto 1fr; }
+  .rows > li.route { grid-template-columns: auto 1fr 24rem; }
+  .tag, .strip { margin: 0; }
 }
 @media print { * { print-color-adjust: exact; } }
 `;

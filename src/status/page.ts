@@ -36,6 +36,16 @@ export function statusPage(status: Status, kind: PageKind): string {
     saved: `as of ${stamp}`,
     scan: routes.length > 0 ? `saved traces that end at ${stamp}` : 'saved traces',
   };
+  const warningRows = warnings.map((warning) => html`<li>${warning}</li>`);
+  const routeRows = routes.map((route, index) => routeRow(route, names[index] ?? '', status, when));
+  const incidentRows = incidents.map((incident) => incidentRow(incident, status));
+  const incidentsTitle = incidents.length < MAX_INCIDENTS ? 'Incidents' : `Incidents (the first ${MAX_INCIDENTS})`;
+  const sections = [
+    section('Warnings', warningRows),
+    section('Routes', routeRows, { lead: key() }),
+    section(incidentsTitle, incidentRows, { ifEmpty: 'None in the last 30 days.' }),
+    kind !== 'scan' && alerting(status, when),
+  ];
   return html`<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -49,37 +59,20 @@ ${kind === 'live' && html`<meta http-equiv="refresh" content="${String(REFRESH_S
 <small>fallback-alert · ${about[kind]}</small>
 <h1>${headline}</h1>
 ${open.slice(0, MAX_LEADING).map((incident) => html`<p>${words.incidentTitle(incident)}</p>`)}
+${open.length > MAX_LEADING && html`<p>The others are under Incidents, below the routes.</p>`}
 ${routes.length === 0 && kind !== 'scan' && words.NO_CALLS.map((line) => html`<p>${line}</p>`)}
 <dl>${words.overview(status, when).map(([label, answer]) => html`<dt>${label}</dt><dd>${answer}</dd>`)}</dl>
 </header>
-<main>
-${section(
-  'Warnings',
-  warnings.map((warning) => html`<li>${warning}</li>`),
-)}
-${section(
-  'Routes',
-  routes.map((route, index) => routeRow(route, names[index] ?? '', status, when)),
-  { lead: key() },
-)}
-${section(
-  incidents.length < MAX_INCIDENTS ? 'Incidents' : `Incidents (the first ${MAX_INCIDENTS})`,
-  incidents.map((incident) => incidentRow(incident, status)),
-  { ifEmpty: 'None in the last 30 days.' },
-)}
-${kind !== 'scan' && alerting(status, when)}
-</main>
+<main>${sections}</main>
 </html>
 `.text;
 }
 
-function alerting({ decisions, destinations }: Status, when: words.When): Markup[] {
-  const decisionRows = decisions.map((one) =>
-    row(one.told ? 'alert' : 'quiet', words.findingText(one.finding), [
-      `${when(one.time)} · ${words.verdictText(one)}`,
-    ]),
-  );
-  const destinationRows = destinations.map((one) =>
+function alerting(status: Status, when: words.When): Markup[] {
+  const decisionRows = words
+    .decisionRuns(status, when)
+    .map(({ told, what, verdict }) => row(told ? 'alert' : 'quiet', what, [verdict]));
+  const destinationRows = status.destinations.map((one) =>
     row(one.problem ? 'failing' : one.lastSentAt ? 'ok' : 'idle', one.name, [words.deliveryText(one, when)]),
   );
   return [
@@ -91,8 +84,8 @@ function alerting({ decisions, destinations }: Status, when: words.When): Markup
 function routeRow(route: RouteStatus, name: string, status: Status, when: words.When): Markup {
   const counts = words.countsText(route.lastHour);
   return html`<li class="route">${tag(words.stateWord(route))}
-<div><b>${name}</b><small>${[serviceLabel(route), ...words.routeNotes(route, when)].join(' · ')}</small></div>
-<div>${strip(route, status)}<small>${counts ? `Last hour: ${counts}` : 'No request of its own in the last hour'}</small></div></li>`;
+<div><b>${name}</b> in ${serviceLabel(route)}<small>${words.routeNotes(route, when).join(' · ')}</small></div>
+<div>${strip(route, status)}<small>${counts ? `Last hour: ${counts}` : 'Last hour: no request of its own'}</small></div></li>`;
 }
 
 /** A cell for each hour. It shows the worst fate that a tenth of the requests had, or else the worst that any had. */
@@ -122,7 +115,10 @@ function key(): Markup {
 
 function incidentRow(incident: IncidentStatus, status: Status): Markup {
   const { trace, level, endedAt } = incident;
-  const link = trace?.url ? html`<a href="${trace.url}">Open a trace in Jaeger</a>` : trace && `Trace ${trace.id}`;
+  const link =
+    trace?.url && /^https?:/.test(trace.url)
+      ? html`<a href="${trace.url}">Open a trace in Jaeger</a>`
+      : trace && `Trace ${trace.id}`;
   const details = [...words.incidentFacts(incident, status), ...(link ? [link] : [])];
   return row(endedAt ? 'resolved' : level, words.incidentTitle(incident), details);
 }

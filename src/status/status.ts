@@ -1,7 +1,7 @@
 import { isoTime, withoutUndefined } from '../common/plain-data.ts';
 import { routeLabel } from '../common/route-labels.ts';
 import { sumOf } from '../incidents/counts.ts';
-import { incidentOf, isStale, levelOf, marksOf, rankOf } from '../incidents/incident.ts';
+import { incidentOf, isStale, LEVELS, levelOf, marksOf, rankOf } from '../incidents/incident.ts';
 import { openIn } from '../incidents/lifecycle.ts';
 import { DAY, HOUR, KEPT_MS, MINUTE } from '../incidents/timings.ts';
 import type { Incident } from '../model/incident.ts';
@@ -48,9 +48,9 @@ export function statusOf(sources: readonly Records[], now: number): Status {
   return {
     time: isoTime(now),
     routes: groupsOf(routes, ({ subject }) => nameOf(subject))
-      .map((group) => ({ group, worst: worstOf(group), name: nameOf(group[0].subject) }))
-      .sort((a, b) => severity(b.worst) - severity(a.worst) || (a.name < b.name ? -1 : 1))
-      .map(({ group, worst }) => routeStatus(group, worst, now)),
+      .sort(([a], [b]) => (nameOf(a.subject) < nameOf(b.subject) ? -1 : 1))
+      .map((group) => routeStatus(group, now))
+      .sort((a, b) => urgency(b) - urgency(a)),
     incidents: incidents.slice(0, MAX_INCIDENTS).map(({ record, jaegerUrl }) => incidentStatus(record, jaegerUrl, now)),
     decisions: decisions.map(({ at, ...rest }) => ({ time: isoTime(at), ...structuredClone(rest) })),
     destinations: destinationsOf(sources),
@@ -59,13 +59,14 @@ export function statusOf(sources: readonly Records[], now: number): Status {
   };
 }
 
+export function hasJustFailed({ lastFailure, lastAnswerAt = '' }: RouteStatus): boolean {
+  return lastFailure !== undefined && lastFailure.time > lastAnswerAt;
+}
+
 type Group<T> = [T, ...T[]];
 
-function routeStatus(
-  records: Group<RouteRecord & { subject: Subject }>,
-  open: IncidentRecord | undefined,
-  now: number,
-): RouteStatus {
+function routeStatus(records: Group<RouteRecord & { subject: Subject }>, now: number): RouteStatus {
+  const open = records.flatMap((record) => openIn(record) ?? []);
   const { service, environment, route } = records[0].subject;
   const hourOf = ({ at }: { at: number }): number => at - (at % HOUR);
   const hours = records.flatMap(({ hours }) => hours).filter((slot) => hourOf(slot) > now - DAY);
@@ -75,7 +76,7 @@ function routeStatus(
     service,
     environment,
     route: { ...route },
-    level: open && levelOf(marksOf(open)),
+    level: open.length > 0 ? levelOf(open.flatMap(marksOf)) : undefined,
     lastHour: sumOf(records.flatMap(({ minutes }) => minutes).filter(({ at }) => now - at < HOUR + 5 * MINUTE)),
     hours: groupsOf(newest(hours).reverse(), hourOf).map((slots) => ({
       time: isoTime(hourOf(slots[0])),
@@ -130,12 +131,12 @@ function nameOf({ service, environment = '', route }: Subject): string {
   return [service, environment, routeLabel(route), route.address].join('\n');
 }
 
-function worstOf(records: readonly RouteRecord[]): IncidentRecord | undefined {
-  return records.flatMap((record) => openIn(record) ?? []).sort((a, b) => rankOf(b) - rankOf(a))[0];
+function urgency(route: RouteStatus): number {
+  return route.level ? 2 + LEVELS.indexOf(route.level) : Number(hasJustFailed(route));
 }
 
-function severity(incident: IncidentRecord | undefined): number {
-  return !incident || incident.ending ? -1 : rankOf(incident);
+function severity(incident: IncidentRecord): number {
+  return incident.ending ? -1 : rankOf(incident);
 }
 
 function lastAt({ impact, calledAt }: IncidentRecord): number {

@@ -11,7 +11,7 @@ const MAX_LINE = 2500;
 
 /** The status for a terminal. No name can move the cursor, or start a line of its own. */
 export function statusText(status: Status): string {
-  const { routes, incidents, decisions, destinations, warnings, processes = [] } = status;
+  const { routes, incidents, destinations, warnings, processes = [] } = status;
   const when = words.ago(status);
   const names = words.routeNames(status);
   const incidentLines = (shown: Status['incidents']): string[] =>
@@ -26,9 +26,10 @@ export function statusText(status: Status): string {
     words.countsText(route.lastHour) || '-',
     words.routeNotes(route, when).join('; '),
   ]);
-  const decisionLines = decisions
+  const decisionLines = words
+    .decisionRuns(status, when)
     .slice(0, MAX_DECISIONS)
-    .flatMap((one) => [`${when(one.time)}: ${words.findingText(one.finding)}`, ...indented([words.verdictText(one)])]);
+    .flatMap(({ what, verdict }) => [what, `  ${verdict}`]);
   const destinationLines = destinations.map((one) => `${one.name}: ${words.deliveryText(one, when)}`);
   const ended = incidents.filter((one) => one.status === 'resolved');
   const isStopped = processes.length > 0 && !processes.some(({ running }) => running);

@@ -2,10 +2,12 @@
 
 import { moveLabels, routeLabel } from '../common/route-labels.ts';
 import { FATES, sumOf, totalOf } from '../incidents/counts.ts';
+import { SECOND } from '../incidents/timings.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Fate } from '../model/request.ts';
 import type { IncidentStatus, RequestCounts, RouteStatus, Status } from '../model/status.ts';
 import { costLabel, countsLabel, digits, duration, plural, serviceLabel, timeLabel } from '../notify/wording/labels.ts';
+import { hasJustFailed } from './status.ts';
 
 export const FATE_WORDS: Record<Fate, string> = {
   answered: 'answered',
@@ -28,7 +30,10 @@ export type When = (time: string) => string;
 
 /** Such as `3 min ago`. */
 export function ago({ time: now }: Status): When {
-  return (time) => `${duration(Date.parse(now) - Date.parse(time))} ago`;
+  return (time) => {
+    const ms = Date.parse(now) - Date.parse(time);
+    return ms < SECOND ? 'just now' : `${duration(ms)} ago`;
+  };
 }
 
 /** Such as `14:02 UTC`, for a page that may be read much later. */
@@ -53,15 +58,19 @@ export function headline({ routes }: Status): string {
 }
 
 /** The answers that need no table. */
-export function overview({ routes, lastWeek }: Status, when: When): [label: string, answer: string][] {
+export function overview(
+  { routes, lastWeek, destinations }: Status,
+  when: When,
+): (readonly [label: string, answer: string])[] {
   if (routes.length === 0) return [];
   const standIns = routes.filter(({ standsInFor }) => standsInFor.length > 0);
-  const failing = standIns.filter(hasJustFailed).length;
+  const broken = standIns.filter(hasJustFailed).map(({ route }) => routeLabel(route));
+  const failing = destinations.filter(({ problem }) => problem).map(({ name }) => name);
   const [answerer] = lastToAnswer(routes);
   const [standIn] = lastToAnswer(standIns);
   const fallbacks = [
+    broken.length > 0 && `${firstOf(broken)} failed when last called`,
     standIn?.lastAnswerAt && `${routeLabel(standIn.route)} last answered ${when(standIn.lastAnswerAt)}`,
-    failing > 0 && `${plural(failing, 'fallback')} failed when last called`,
   ];
   const total = totalOf(sumOf(routes.map(({ lastHour }) => lastHour)));
   const latest = answerer?.lastAnswerAt
@@ -71,15 +80,16 @@ export function overview({ routes, lastWeek }: Status, when: When): [label: stri
     ['Calls', `${plural(total, 'request')} in the last hour; ${latest}`],
     ['Fallbacks', fallbacks.filter(Boolean).join('; ') || 'None has been called, so it is not known whether they work'],
     ['Last 7 days', weekText(lastWeek)],
+    ...(failing.length > 0 ? [['Alerts', `They do not reach ${firstOf(failing)}`] as const] : []),
   ];
 }
 
-/** A route's state in a word. `failed` is about its latest call, and `standby` is a fallback with no requests of its own. */
+/** A route's state in a word. `failed` is about its latest call, and `stand-in` is a fallback with no requests of its own. */
 export function stateWord(route: RouteStatus): string {
   if (route.level) return route.level;
   if (hasJustFailed(route)) return 'failed';
   if (totalOf(route.lastHour) > 0) return 'ok';
-  return route.standsInFor.length > 0 ? 'standby' : 'idle';
+  return route.standsInFor.length > 0 ? 'stand-in' : 'idle';
 }
 
 /** Such as `1,204 answered, 3 on a fallback`. */
@@ -127,16 +137,24 @@ export function incidentFacts(incident: IncidentStatus, status: Status): string[
   ];
 }
 
-export function findingText(finding: Finding): string {
-  const where = `${serviceLabel(finding)}${finding.session === undefined ? '' : `, session ${finding.session}`}`;
-  if (finding.kind === 'clarify') return `question in ${where}: ${finding.disposition}, ${finding.outcome}`;
-  const { kind, from, to, reason } = finding;
-  return `${kind} in ${where}: ${moveLabels(from, to).join(' → ')}${reason ? ` (${reason})` : ''}`;
-}
-
-/** Whether it went is the destination's to say. */
-export function verdictText({ told, why }: Status['decisions'][number]): string {
-  return `${told ? 'Alert' : 'No alert of its own'}, as ${why}`;
+/** The decisions, with each run of like ones as one: in an outage, all 50 may differ only in their session. */
+export function decisionRuns({ decisions }: Status, when: When): { told: boolean; what: string; verdict: string }[] {
+  const runs: { first: Status['decisions'][number]; key: string; more: number }[] = [];
+  for (const decision of decisions) {
+    const key = findingText(decision.finding) + decision.why;
+    const run = runs.at(-1);
+    if (run?.key === key) run.more++;
+    else runs.push({ first: decision, key, more: 0 });
+  }
+  return runs.map(({ first: { time, finding, told, why }, more }) => {
+    const occasion = [
+      when(time),
+      finding.session && `session ${finding.session}`,
+      more > 0 && `and ${more} more like it`,
+    ];
+    const verdict = `${told ? 'alerts' : 'no alert of its own'}, as ${why}`;
+    return { told, what: findingText(finding), verdict: `${occasion.filter(Boolean).join(', ')}: ${verdict}` };
+  });
 }
 
 export function deliveryText({ lastSentAt, problem }: Status['destinations'][number], when: When): string {
@@ -153,8 +171,15 @@ function weekText(week: Status['lastWeek']): string {
   return `${counts}${part} cost ${costLabel(cost)}`;
 }
 
-function hasJustFailed({ lastFailure, lastAnswerAt = '' }: RouteStatus): boolean {
-  return lastFailure !== undefined && lastFailure.time > lastAnswerAt;
+function findingText(finding: Finding): string {
+  if (finding.kind === 'clarify')
+    return `question in ${serviceLabel(finding)}: ${finding.disposition}, ${finding.outcome}`;
+  const { kind, from, to, reason } = finding;
+  return `${kind} in ${serviceLabel(finding)}: ${moveLabels(from, to).join(' → ')}${reason ? ` (${reason})` : ''}`;
+}
+
+function firstOf([first, ...others]: readonly string[]): string {
+  return `${first}${others.length > 0 ? ` and ${digits(others.length)} more` : ''}`;
 }
 
 function lastToAnswer(routes: readonly RouteStatus[]): RouteStatus[] {

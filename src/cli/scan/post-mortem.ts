@@ -83,7 +83,7 @@ export class PostMortem {
       this.#tracker.flush();
       this.#tickedMs = Math.min(Math.ceil(this.#tickedMs + stepMs), untilMs);
       this.#nowMs = Math.max(this.#nowMs, this.#tickedMs);
-      if (!this.#board.tick()) this.#tickedMs = untilMs;
+      if (!this.#tracker.tick()) this.#tickedMs = untilMs;
     }
     this.#nowMs = Math.max(this.#nowMs, untilMs);
   }
