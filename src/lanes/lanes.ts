@@ -100,7 +100,8 @@ export class Lanes implements CallSink {
 
   share(call: Call): void {
     this.#splitTurns ??= new SplitTurns(this.#parts.state);
-    this.#splitTurns.add(call, (calls) => {
+    this.#splitTurns.add(call, (calls, toldSpanId) => {
+      if (toldSpanId !== undefined) this.#reporter.toldElsewhere(call.traceId, toldSpanId);
       for (const [index, one] of calls.entries()) this.call(one, calls.slice(0, index));
     });
   }

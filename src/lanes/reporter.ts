@@ -69,6 +69,11 @@ export class Reporter {
     this.#sink.annotate(spanOf(change), annotationOf(findingOf(change, call), change), true);
   }
 
+  /** Another replica tells of the failover that this span shows. */
+  toldElsewhere(traceId: string, spanId: string): void {
+    this.#done.set(keyOf('failover', { traceId }, spanId), 'told');
+  }
+
   change(change: Change, call: Call): void {
     const { type, kind, lane, about, primary } = change;
     // A call is judged again when its session or agent turns up late, or a failure before it.
@@ -161,7 +166,7 @@ class Outcome implements CallOutcome {
 }
 
 /** A call that was told as a failover before its session was known may prove to be that session's recovery. */
-function keyOf(kind: FallbackKind, { traceId }: CallNote, spanId: string): string {
+function keyOf(kind: FallbackKind, { traceId }: Pick<CallNote, 'traceId'>, spanId: string): string {
   return `${traceId}${spanId}${kind === 'recovery' ? '+' : ''}`;
 }
 

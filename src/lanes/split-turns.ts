@@ -18,25 +18,31 @@ interface SharedCall
   readonly route: KnownRoute;
 }
 
+interface SharedTrace {
+  calls: SharedCall[];
+  /** The latest answer that came after a failure, and the replica that saw so first. That one tells of the failover. */
+  retry: Pick<SharedCall, 'spanId' | 'replica'> | undefined;
+}
+
 /**
  * Behind a plain load balancer, a failure and its retry may reach different replicas, and only one of them the root that
  * names the session. Each replica adds its calls to a record of the trace. The one that completes a pair judges both.
  */
 export class SplitTurns {
   readonly #replica = randomUUID();
-  readonly #traces: Table<{ calls: SharedCall[] }>;
+  readonly #traces: Table<SharedTrace>;
 
   constructor(state: State) {
     this.#traces = state.table({
       name: 'split-turn',
       limit: MAX_TURNS,
       idleMs: TURN_MS,
-      create: () => ({ calls: [] }),
+      create: () => ({ calls: [], retry: undefined }),
     });
   }
 
   /** Calls `onWhole` with the turn's calls in order, if this one shows something together with another replica's. */
-  add(call: Call, onWhole: (calls: Call[]) => void): void {
+  add(call: Call, onWhole: (calls: Call[], toldSpanId: string | undefined) => void): void {
     const { spanId, startMs, endMs, outcome, reason, session, agent, work, isPartial, routes } = call;
     if (!routes) return;
     const own = {
@@ -59,15 +65,23 @@ export class SplitTurns {
           (other) => other.spanId !== spanId && Math.abs(other.endMs - endMs) < TURN_MS,
         );
         record.calls = [...others, own].sort((a, b) => a.endMs - b.endMs).slice(-MAX_CALLS);
-        return record.calls.filter((other) => other === own || mayShareLane(other, own));
+        const calls = record.calls.filter((other) => other === own || mayShareLane(other, own));
+        const retry = calls.findLast((one, index) => one.outcome === 'answered' && followsFailure(calls, index));
+        if (retry && retry.spanId !== record.retry?.spanId)
+          record.retry = { spanId: retry.spanId, replica: own.replica };
+        return { calls, told: record.retry?.replica === own.replica ? undefined : record.retry };
       },
-      (calls) => {
-        const followsFailure = (calls[calls.indexOf(own) - 1]?.outcome ?? 'answered') !== 'answered';
+      ({ calls, told }) => {
         const isSplit = calls.some((other) => other.replica !== own.replica && (other.isPartial || isPartial));
-        if (isSplit && (outcome !== 'answered' || followsFailure)) onWhole(asOneTurn(calls, call));
+        if (isSplit && (outcome !== 'answered' || followsFailure(calls, calls.indexOf(own))))
+          onWhole(asOneTurn(calls, call), told?.spanId);
       },
     );
   }
+}
+
+function followsFailure(calls: readonly SharedCall[], index: number): boolean {
+  return (calls[index - 1]?.outcome ?? 'answered') !== 'answered';
 }
 
 /** A call whose ancestors are elsewhere may be of any session and agent. */
