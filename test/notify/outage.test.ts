@@ -121,7 +121,7 @@ describe('a healthy app', () => {
     expect(Date.now() - messages.at(-1).at).toBeGreaterThan(90 * MINUTE);
 
     const before = messages.length;
-    await live(turn, minutes * MINUTE, () => oneOf(routes - 1), 10_000);
+    await live(turn, minutes * MINUTE, () => oneOf(routes - 1), 470);
     expect(messages[before].text).toMatch(new RegExp(`moved: .*Primary: host-${routes - 1}/`, 'is'));
   });
 });
