@@ -45,7 +45,10 @@ export const hermesPlugin: LibraryDialect = {
   everySpan: true,
   read(span) {
     const [session, platform] = [cronSession(span), cronPlatform(span)];
-    if (text(span, 'gen_ai.operation.name') !== 'chat') return { session, platform };
+    const operation = text(span, 'gen_ai.operation.name');
+    // Hermes makes all its retries inside this span, so a failure is final when it ends.
+    if (operation === 'invoke_agent') return { session, platform, role: 'turn' };
+    if (operation !== 'chat') return { session, platform };
     const call = genAiCall(span, 'chat');
     call.reason = REASONS.get(text(span, 'hermes.error.reason'));
     // Subagents and side tasks carry names of their own, so one agent's calls are all one loop's.

@@ -1,7 +1,9 @@
-import { expect, test } from 'vitest';
+import { ROOT_CONTEXT, trace } from '@opentelemetry/api';
+import { describe, expect, test, vi } from 'vitest';
 import { hermesPlugin } from '../../src/dialects/hermes-plugin.ts';
+import { FallbackAlertProcessor } from '../../src/index.ts';
 import { startApp } from '../support/app.ts';
-import { view } from '../support/clarify.ts';
+import { recordSpans, useFakeClock, view } from '../support/clarify.ts';
 
 function call(app, model, attributes = {}) {
   const all = {
@@ -32,7 +34,7 @@ test.each([
 test('a cron job that has a name shows it as its platform', () => {
   const job = { 'hermes.platform': 'cron', 'hermes.cron.job_id': 'ab12', 'hermes.cron.job_name': 'Morning digest' };
   const facts = hermesPlugin.read(view('invoke_agent hermes-agent', job));
-  expect(facts).toEqual({ session: 'cron_ab12', platform: 'cron: Morning digest' });
+  expect(facts).toMatchObject({ session: 'cron_ab12', platform: 'cron: Morning digest' });
 });
 
 test('the runs of a cron job are one session, so the next good run is a recovery', () => {
@@ -42,4 +44,25 @@ test('the runs of a cron job are one session, so the next good run is a recovery
   call(app, 'claude-sonnet-4-5', run('090000'));
   call(app, 'gpt-4o', run('100000'));
   expect(app.findings).toMatchObject(['failover', 'recovery'].map((kind) => ({ kind, session: 'cron_ab12' })));
+});
+
+describe('a turn whose one call had no key', () => {
+  useFakeClock();
+
+  test('is told as it ends, with no wait for a retry', async ({ onTestFinished }) => {
+    const send = vi.fn(async () => ({ status: 'sent' }));
+    const processor = new FallbackAlertProcessor({ channels: [{ name: 'test', send }], stateDir: false });
+    onTestFinished(() => processor.shutdown());
+    const tracer = recordSpans(processor).tracerProvider.getTracer('fallback-alert.hermes');
+    const start = (operation, own, parent = ROOT_CONTEXT) => {
+      const shared = { 'gen_ai.operation.name': operation, 'gen_ai.agent.name': 'hermes-agent', 'session.id': 's1' };
+      return tracer.startSpan(operation, { attributes: { ...shared, ...own } }, parent);
+    };
+    const turn = start('invoke_agent', {});
+    const refusal = { 'gen_ai.request.model': 'gpt-4o', 'error.type': 'AuthError', 'hermes.error.reason': 'auth' };
+    start('chat', refusal, trace.setSpan(ROOT_CONTEXT, turn)).end();
+    turn.end();
+    await vi.advanceTimersByTimeAsync(5000);
+    expect(send.mock.calls.map(([alert]) => alert.kind)).toEqual(['exhausted']);
+  });
 });

@@ -2,6 +2,7 @@
 import { existsSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
+import { ROOT } from '../../support/process.mjs';
 import { startJaeger } from '../peers.mjs';
 import { PRIVATE } from './models.ts';
 import { eventually, FALLBACK, PRIMARY, type Site, startSite } from './site.ts';
@@ -89,4 +90,11 @@ test('a one-shot command’s failover is told, with the package gone, and its st
     'gen_ai.usage.output_tokens': 8,
   });
   expect(statSync(join(site.home, 'fallback-alert')).mode & 0o777).toBe(0o700);
+});
+
+test('an install from a built clone does not build it again', async () => {
+  const builtMs = () => statSync(join(ROOT, 'dist/cli.mjs')).mtimeMs;
+  const before = builtMs();
+  expect((await site.npxInClone('hermes', 'install')).stdout).toMatch(/^(Installed|Upgraded) the plugin/);
+  expect(builtMs()).toBe(before);
 });

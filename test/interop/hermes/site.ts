@@ -88,6 +88,7 @@ export async function startSite({ requirements = 'test/interop/hermes/requiremen
   // As for a service, Node is not on Hermes's PATH, unless it is the system's own.
   const env = { HOME: scratch, HERMES_HOME: home, PATH: `${bin}:/usr/bin:/bin`, LANG: 'C.UTF-8' };
   const bots = [bot];
+  const withNode = { ...env, PATH: `${bin}:${process.env.PATH}`, npm_config_update_notifier: 'false' };
   let stories = 0;
   let earlierAlerts = 0;
   /** An earlier story's incident may be resolved minutes later. */
@@ -124,6 +125,8 @@ export async function startSite({ requirements = 'test/interop/hermes/requiremen
     kinds: () => alerts().map(({ kind }) => kind),
     allAlerts: () => webhook.requests.map(({ body }) => String(body)),
     hermes: (...args: string[]) => inside('hermes', args),
+    npxInClone: (...args: string[]) =>
+      inside('npx', ['--offline', 'fallback-alert', ...args], { cwd: ROOT, env: withNode }),
     /** The built command, with no package to install. */
     cli: (...args: string[]) => inside(process.execPath, [join(ROOT, 'dist/cli.mjs'), ...args]),
     /** Alerts are grouped and throttled within an environment, so each story gets a new one. */
@@ -168,7 +171,6 @@ export async function startSite({ requirements = 'test/interop/hermes/requiremen
       const [tarball] = readdirSync(cwd);
       writeFileSync(join(cwd, 'package.json'), '{"private":true}');
       await exec('npm', ['install', '--no-audit', '--prefer-offline', `./${tarball}`], { cwd });
-      const withNode = { ...env, PATH: `${bin}:${process.env.PATH}`, npm_config_update_notifier: 'false' };
       try {
         return await use((...args) => inside('npx', ['--no', 'fallback-alert', ...args], { cwd, env: withNode }));
       } finally {
