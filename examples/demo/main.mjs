@@ -11,6 +11,7 @@ import { playOutages } from './outage.mjs';
 import { startProviders } from './providers.mjs';
 import { heading, note, printAlert, printTree, say } from './screen.mjs';
 import { readSettings } from './settings.mjs';
+import { showStatus } from './status.mjs';
 import { startTelegram } from './telegram.mjs';
 
 const TURNS = [
@@ -87,5 +88,6 @@ if (alerts) await alerts.shutdown();
 if (!detect) note('Detection was left to whatever receives the traces.');
 else if (live) note('Unless a warning above says otherwise, the alerts are in your Telegram chat.');
 else note('To get alerts in your own chat, set the two Telegram variables and run: npm run demo -- --live');
+if (alerts) await showStatus(alerts);
 providers.close();
 telegram.close();

@@ -1,3 +1,4 @@
+import { modelLabel } from '../common/model-label.ts';
 import { isoTime, withoutUndefined } from '../common/plain-data.ts';
 import { routeLabel } from '../common/route-labels.ts';
 import { sumOf } from '../incidents/counts.ts';
@@ -72,6 +73,7 @@ function routeStatus(records: Group<RouteRecord & { subject: Subject }>, now: nu
   const hours = records.flatMap(({ hours }) => hours).filter((slot) => hourOf(slot) > now - DAY);
   const answeredAt = Math.max(...records.map(({ answeredAt }) => answeredAt));
   const [failure] = newest(records.flatMap(({ lastFailure }) => lastFailure ?? []));
+  const primaries = records.flatMap(({ standsInFor }) => standsInFor);
   return withoutUndefined({
     service,
     environment,
@@ -84,10 +86,7 @@ function routeStatus(records: Group<RouteRecord & { subject: Subject }>, now: nu
     })),
     lastAnswerAt: answeredAt > 0 ? isoTime(answeredAt) : undefined,
     lastFailure: failure && { time: isoTime(failure.at), reason: failure.reason },
-    standsInFor: groupsOf(
-      records.flatMap(({ standsInFor }) => standsInFor),
-      routeLabel,
-    ).map(([one]) => ({ ...one })),
+    standsInFor: groupsOf(primaries, (one) => `${one.provider}/${modelLabel(one)}`).map(([one]) => ({ ...one })),
   });
 }
 

@@ -68,9 +68,10 @@ export function overview(
   const failing = destinations.filter(({ problem }) => problem).map(({ name }) => name);
   const [answerer] = lastToAnswer(routes);
   const [standIn] = lastToAnswer(standIns);
+  const name = standIn && (broken.length === 1 && hasJustFailed(standIn) ? 'it' : routeLabel(standIn.route));
   const fallbacks = [
     broken.length > 0 && `${firstOf(broken)} failed when last called`,
-    standIn?.lastAnswerAt && `${routeLabel(standIn.route)} last answered ${when(standIn.lastAnswerAt)}`,
+    standIn?.lastAnswerAt && `${name} last answered ${when(standIn.lastAnswerAt)}`,
   ];
   const total = totalOf(sumOf(routes.map(({ lastHour }) => lastHour)));
   const latest = answerer?.lastAnswerAt
@@ -122,9 +123,10 @@ export function incidentTitle(incident: IncidentStatus): string {
 
 export function incidentFacts(incident: IncidentStatus, status: Status): string[] {
   const { startedAt, endedAt, sessions, unanswered = 0, failures = [], fallbacks, fallbackCalls, cost } = incident;
-  const lasted = duration(Date.parse(endedAt ?? status.time) - Date.parse(startedAt));
+  const lastedMs = Date.parse(endedAt ?? status.time) - Date.parse(startedAt);
+  const start = onTheClock(status)(startedAt);
   const extent = [
-    `${endedAt ? 'From' : 'Since'} ${onTheClock(status)(startedAt)}, for ${lasted}`,
+    lastedMs < SECOND ? `At ${start}` : `${endedAt ? 'From' : 'Since'} ${start}, for ${duration(lastedMs)}`,
     sessions > 0 && plural(sessions, 'session'),
     unanswered > 0 && `${plural(unanswered, 'request')} unanswered`,
   ];

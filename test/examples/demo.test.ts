@@ -1,15 +1,20 @@
 import { execFile } from 'node:child_process';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { dirname } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { describe, expect, it } from 'vitest';
 import { readJsonSpans } from '../../src/otlp/json.ts';
 import { startTelegram } from '../support/telegram.ts';
 
+// The demo's temporary folder goes where the test's own files are, and is removed with them.
+const TMPDIR = dirname(process.env.XDG_STATE_HOME);
+
 function demo(args: string[], env = {}) {
   return new Promise<{ code: unknown; stdout: string; stderr: string }>((resolve) => {
-    const options = { env: { ...process.env, ...env } };
+    const options = { env: { ...process.env, TMPDIR, ...env } };
     execFile(process.execPath, ['examples/demo/main.mjs', ...args], options, (error, stdout, stderr) =>
       resolve({ code: error ? error.code : 0, stdout, stderr }),
     );
@@ -51,6 +56,11 @@ describe.concurrent('the demo', () => {
     );
     expect(turns[5]).toMatch(/Down: no request gets an answer.*timeout ×12.*Resolved/s);
     expect(turns[6]).toMatch(/The fallback is broken: its key is refused.*claude-sonnet-4-5: auth, last answered/s);
+    expect(turns[6]).toMatch(
+      /status` says now.*claude-sonnet-4-5 failed when last called; it last.*Last 7 days: .* cost about/s,
+    );
+    expect(readFileSync(/your browser: (.*)/.exec(stdout)[1], 'utf8')).toContain('<h2>Incidents</h2>');
+    expect(stdout).toMatch(/stands in for openai\/[\w-]+\n/);
   });
 
   it("sends to the user's chat with --live, and exports one trace with both failures", async () => {
