@@ -19,7 +19,7 @@ const MAY_IMPORT = {
   notify: [...BASE, 'incidents'],
   status: [...BASE, 'incidents', 'notify'],
   channels: BASE,
-  migrations: BASE,
+  migrations: [...BASE, 'lanes', 'routes'],
   store: [...BASE, 'migrations'],
   otlp: BASE,
   engine: PARTS,

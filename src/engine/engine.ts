@@ -10,7 +10,6 @@ import { within } from '../common/within.ts';
 import type { Config } from '../config/resolve.ts';
 import { BlindSpots } from '../dialects/blind-spots.ts';
 import { SpanReader } from '../dialects/reader.ts';
-import { loadPrices } from '../incidents/prices.ts';
 import { Lanes } from '../lanes/lanes.ts';
 import { Requests } from '../lanes/requests.ts';
 import type { Finding } from '../model/finding.ts';
@@ -25,7 +24,6 @@ import { Alerter } from '../notify/alerter.ts';
 import { audienceOf } from '../notify/audience.ts';
 import { incidentStateOf } from '../notify/states.ts';
 import { Journal } from '../status/journal.ts';
-import { statusOf } from '../status/status.ts';
 import { createState } from '../store/index.ts';
 import { createMemoryState } from '../store/memory.ts';
 import { atExit } from './at-exit.ts';
@@ -35,8 +33,6 @@ const TICK_MS = 250;
 /** The traces and turns that one tick deals with. When many come due together, the app's own work runs in between. */
 const PER_TICK = 50;
 const BUSY_TICK_MS = 10;
-/** A status waits this long for Redis, and then shows what this replica knows. */
-const REFRESH_MS = 2000;
 const NOWHERE =
   'A finding was made, but no alert can be sent: no destination is set. Set FALLBACK_ALERT_TELEGRAM_BOT_TOKEN and ' +
   'FALLBACK_ALERT_TELEGRAM_CHAT_ID, or another destination. `fallback-alert test` checks them.';
@@ -141,15 +137,13 @@ export class Engine {
 
   status(): Status {
     if (!this.stopped) this.#guard(() => this.#alerter.sync());
-    return statusOf([this.#journal.records()], Date.now());
+    return this.#journal.status();
   }
 
   /** The status, once Redis has been read again and the price list is there. */
   async freshStatus(): Promise<Status> {
-    const { board } = this.#alerter;
-    this.#alerter.sync();
-    await within(REFRESH_MS, this.#journal.refresh());
-    if (board.incidents().some(({ impact }) => impact.standIns.length > 0)) await loadPrices();
+    this.#guard(() => this.#alerter.sync());
+    await this.#journal.refresh();
     return this.status();
   }
 
@@ -172,7 +166,6 @@ export class Engine {
   /** No more spans will come. */
   finish(): void {
     this.assembler.finish();
-    this.#requests.finish();
   }
 
   /** Takes a call that is still open, as if it had timed out now. Returns whether it needs no further look. */

@@ -110,11 +110,6 @@ export class Requests {
     return false;
   }
 
-  /** No more calls will come. */
-  finish(): void {
-    for (const waiting of this.#waiting) this.#giveUp(waiting);
-  }
-
   #stoodIn(call: CallOutcome, primary: KeyedRoute, isMove: boolean): void {
     this.#lastStandIn = call;
     this.#answered(call, primary, isMove ? 'moved' : 'stoodIn');

@@ -2,18 +2,24 @@ import { detached } from '../common/detached.ts';
 import { withoutUndefined } from '../common/plain-data.ts';
 import { sessionLabel } from '../common/session-key.ts';
 import { printable } from '../common/text.ts';
+import { within } from '../common/within.ts';
+import { loadPrices } from '../incidents/prices.ts';
 import { storedName, storedRoute } from '../incidents/subject.ts';
 import { DAY, KEPT_MS, SECOND } from '../incidents/timings.ts';
 import type { SendResult } from '../model/channel.ts';
 import type { Finding } from '../model/finding.ts';
 import type { Signal } from '../model/signal.ts';
 import type { State, Table } from '../model/state.ts';
+import type { Status } from '../model/status.ts';
 import type { Delivery, JournalRecord } from '../model/stored.ts';
 import type { Alerter } from '../notify/alerter.ts';
 import type { Audience } from '../notify/audience.ts';
-import { emptyJournal, MAX_DECISIONS, MAX_WARNINGS, type Records } from './status.ts';
+import { emptyJournal, MAX_DECISIONS, MAX_WARNINGS, statusOf } from './status.ts';
 
-export interface JournalParts {
+/** A status waits this long for Redis, and then shows what this replica knows. */
+const REFRESH_MS = 2000;
+
+interface JournalParts {
   readonly state: State;
   readonly audience: Audience;
   readonly alerter: Pick<Alerter, 'board' | 'senders'>;
@@ -80,29 +86,26 @@ export class Journal {
     return true;
   }
 
-  /** All that the status is made from, as this process last saw it. */
-  records(): Records {
+  /** From the records as this process last saw them. */
+  status(): Status {
     const { audience, alerter } = this.#parts;
+    const { board, senders } = alerter;
     const journal = structuredClone(this.#table.peek(audience.key)) ?? emptyJournal();
     add(journal, this.#shownNews());
-    return {
-      routes: alerter.board.routes(),
-      incidents: alerter.board.incidents(),
-      journal,
-      told: (channel) => alerter.senders[audience.channels.findIndex(({ key }) => key === channel)]?.told,
-    };
+    const told = (channel: string) => senders[audience.channels.findIndex(({ key }) => key === channel)]?.told;
+    return statusOf([{ routes: board.routes(), incidents: board.incidents(), journal, told }], Date.now());
   }
 
-  /** Reads again what other replicas may have changed. */
+  /** Reads again what other replicas may have changed, and loads the price list if an incident needs it. */
   async refresh(): Promise<void> {
     const { state, alerter } = this.#parts;
     if (state.shared) {
       this.#update(() => {});
       for (const sender of alerter.senders) sender.add(() => {});
     }
-    // This waits for a folder that is still being read, and for the index to name the routes that are new to us.
-    await alerter.board.refresh();
-    await state.settled();
+    // The second wait is for a folder that is still being read.
+    await within(REFRESH_MS, Promise.all([alerter.board.refresh(), state.settled()]));
+    if (alerter.board.incidents().some(({ impact }) => impact.standIns.length > 0)) await loadPrices();
   }
 
   #soon(): JournalRecord {

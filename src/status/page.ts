@@ -1,5 +1,4 @@
 import { hash } from 'node:crypto';
-import { isoTime } from '../common/plain-data.ts';
 import { totalOf } from '../incidents/counts.ts';
 import { HOUR } from '../incidents/timings.ts';
 import type { IncidentStatus, RouteStatus, Status } from '../model/status.ts';
@@ -21,7 +20,7 @@ const SIGNS = [
 ] as const;
 
 /** `live` reloads itself. `saved` is a copy of a live one, and `scan` is about traces, for which nothing was sent. */
-export type PageKind = 'live' | 'saved' | 'scan';
+type PageKind = 'live' | 'saved' | 'scan';
 
 /** The status as one HTML file, which needs no other. */
 export function statusPage(status: Status, kind: PageKind): string {
@@ -91,12 +90,12 @@ function routeRow(route: RouteStatus, name: string, status: Status, when: words.
 /** A cell for each hour. It shows the worst fate that a tenth of the requests had, or else the worst that any had. */
 function strip({ hours = [] }: RouteStatus, { time }: Status): Markup {
   const thisHour = Math.floor(Date.parse(time) / HOUR) * HOUR;
+  const byStart = new Map(hours.map((hour) => [Date.parse(hour.time), hour]));
   const labels: string[] = [];
   const cells = Array.from({ length: 24 }, (_, index) => {
-    const start = isoTime(thisHour - (23 - index) * HOUR);
-    const counts = hours.find((hour) => hour.time === start);
-    if (!counts || totalOf(counts) === 0) return html`<i></i>`;
-    const label = `${start.slice(11, 16)} UTC: ${words.countsText(counts)}`;
+    const counts = byStart.get(thisHour - (23 - index) * HOUR);
+    if (!counts || totalOf(counts) === 0) return new Markup('<i></i>');
+    const label = `${counts.time.slice(11, 16)} UTC: ${words.countsText(counts)}`;
     const many = SIGNS.find(([fate]) => 10 * counts[fate] >= totalOf(counts));
     const [fate, sign] = many ?? SIGNS.find(([fate]) => counts[fate] > 0) ?? ['answered', ''];
     if (sign) labels.push(label);

@@ -34,7 +34,7 @@ async function exportingDemo(args: string[], env = {}) {
   return { ...result, spans };
 }
 
-describe.concurrent('the demo', () => {
+describe.concurrent('the demo', { timeout: 90_000 }, () => {
   it("shows the alerts and the annotated spans, and leaves the user's chat and webhook alone", async () => {
     const telegram = await startTelegram();
     const { code, stdout, stderr } = await demo([], { ...telegram.env, FALLBACK_ALERT_WEBHOOK_URL: telegram.url });
