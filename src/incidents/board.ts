@@ -165,7 +165,10 @@ export class Board {
 
   #watch(id: string): void {
     if (!this.#watched.has(id))
-      this.#watched.set(id, this.#routes.watch(id, () => this.#parts.changed()) as unknown as () => void);
+      this.#watched.set(
+        id,
+        this.#routes.watch(id, () => this.#parts.changed()),
+      );
   }
 
   #unwatch(id: string, forget = true): void {

@@ -1,9 +1,10 @@
 import { digest } from '../common/digest.ts';
 import { noImpact } from '../incidents/impact.ts';
 import { isOnlyMoves, isStale, levelOf, marksOf, rankOf } from '../incidents/incident.ts';
-import { DAY, IDLE_MS } from '../incidents/timings.ts';
-import type { ChannelLog, IncidentRecord, Mark, Subject, ToldGroup, ToldIncident } from '../model/stored.ts';
+import { DAY } from '../incidents/timings.ts';
+import type { ChannelLog, IncidentRecord, Mark, Subject, ToldIncident } from '../model/stored.ts';
 import type { Present, Standing, Told } from './due.ts';
+import { toldOf, wasShown } from './told.ts';
 
 /** The most incidents in one message. */
 const MAX_SHOWN = 20;
@@ -17,16 +18,14 @@ export interface Group {
   readonly ended: readonly IncidentRecord[];
   /** What a message would have. Each ending that the channel is owed comes in time, so endings get half the room. */
   readonly shown: readonly IncidentRecord[];
+  /** What the log has of each, by id. */
+  readonly entries: ReadonlyMap<string, ToldIncident>;
   readonly present: Present;
   readonly told: Told;
 }
 
 export function groupKeyOf({ route, environment }: Subject): string {
   return digest(route.provider, environment);
-}
-
-export function toldOf(log: Readonly<ChannelLog>, key: string): ToldGroup {
-  return log.groups[key] ?? { at: 0, newsAt: 0, reminders: 0, incidents: [], singles: [], singlesAt: 0 };
 }
 
 /** Sorts the incidents of the last day into groups, each beside what `log` says that its channel was told. */
@@ -46,68 +45,65 @@ export function groupsOf(log: Readonly<ChannelLog>, incidents: readonly Incident
 }
 
 function groupOf(key: string, members: readonly IncidentRecord[], log: Readonly<ChannelLog>, now: number): Group {
-  const heard = toldOf(log, key);
-  const entries = new Map(heard.incidents.map((entry) => [entry.id, entry]));
-  const ids = new Set(members.map(({ id }) => id));
-  const lost = heard.incidents
-    .filter(({ id, state }) => state !== 'over' && !ids.has(id))
-    .map((one) => lostOf(one, now));
+  const { incidents, at, newsAt, reminders } = toldOf(log, key);
+  const entries = new Map(incidents.map((entry) => [entry.id, entry]));
   const waiting = new Set(log.queue.map(({ about }) => about?.incidentId));
-  const isPending = ({ id, ending }: IncidentRecord): boolean =>
-    !!ending && !waiting.has(id) && (entries.has(id) ? entries.get(id)?.state !== 'over' : now - ending.at <= DAY);
-  const pending = [...members, ...lost].filter(isPending);
+  const isOwed = ({ id }: IncidentRecord): boolean => wasShown(entries.get(id));
+  const bySize = (a: IncidentRecord, b: IncidentRecord): number => b.impact.sessions - a.impact.sessions;
+
+  const ids = new Set(members.map(({ id }) => id));
+  const lost = incidents.filter(({ id, state }) => state !== 'over' && !ids.has(id)).map((one) => lostOf(one, now));
+  const ended = [...members, ...lost]
+    .filter(
+      ({ id, ending }) => ending && (entries.has(id) ? entries.get(id)?.state !== 'over' : now - ending.at <= DAY),
+    )
+    .filter(({ id }) => !waiting.has(id))
+    .sort((a, b) => Number(isOwed(b)) - Number(isOwed(a)) || bySize(a, b));
   // The end of a route's earlier incident must not be the last word on it, so it is told with the one that is open.
-  const reopened = new Set(pending.map(({ subject }) => subject.id));
-  const isSpokenFor = (incident: IncidentRecord): boolean => {
-    const entry = entries.get(incident.id);
-    const isSingly = entry ? entry.state === 'singly' : waiting.has(incident.id);
-    const isEnough = !!incident.away && isSingly && isCovered(incident, entry) && !reopened.has(incident.subject.id);
-    return isEnough || entry?.state === 'over';
-  };
-  const untold = [...members.filter((incident) => !incident.ending && !isSpokenFor(incident)), ...pending];
-  const open = untold
-    .filter(({ ending }) => !ending)
-    .sort((a, b) => rankOf(b) - rankOf(a) || b.impact.sessions - a.impact.sessions);
-  const isOwed = ({ id }: IncidentRecord): boolean => (entries.get(id)?.state ?? 'counted') !== 'counted';
-  const ended = untold
-    .filter(({ ending }) => ending)
-    .sort((a, b) => Number(isOwed(b)) - Number(isOwed(a)) || b.impact.sessions - a.impact.sessions);
-  const room = MAX_SHOWN - Math.min(ended.filter(isOwed).length, MAX_SHOWN / 2);
-  const known = untold.flatMap(({ id }) => entries.get(id) ?? []);
-  const isLoud = (incident: IncidentRecord): boolean =>
-    marksOf(incident).length > 0 && !isOnlyMoves(incident) && !isStale(incident, now);
-  const loud = open.filter(isLoud);
+  const reopened = new Set(ended.map(({ subject }) => subject.id));
+  const open = members
+    .filter((one) => !one.ending && (reopened.has(one.subject.id) || !isToldSingly(one, entries.get(one.id), waiting)))
+    .sort((a, b) => Number(isStale(a, now)) - Number(isStale(b, now)) || rankOf(b) - rankOf(a) || bySize(a, b));
+
+  // An incident that no request has shown for an hour counts on neither side, so that it cannot hide a fresh one.
+  const fresh = (one: IncidentRecord, marks: readonly Mark[] = marksOf(one)): readonly Mark[] =>
+    isStale(one, now) ? [] : marks;
+  const known = [...open, ...ended].filter(({ id }) => (entries.get(id)?.state ?? 'over') !== 'over');
+  const present = standingOf(open.map((one) => fresh(one)));
+  const told = standingOf(known.map((one) => fresh(one, entries.get(one.id)?.marks)));
   // A group that has spoken only through its sessions has yet to speak for itself, unless it has good news.
-  const standing = standingOf(open.map(marksOf));
-  const before = standingOf(known.map(({ marks }) => marks));
-  const isFirstWord = open.length > 0 && known.every(({ state }) => state === 'singly') && standing.down >= before.down;
+  const isFirstWord =
+    open.length > 0 && present.down >= told.down && known.every(({ id }) => entries.get(id)?.state === 'singly');
+  const room = MAX_SHOWN - Math.min(ended.filter(isOwed).length, MAX_SHOWN / 2);
   return {
     key,
     open,
     ended,
     shown: [...open.slice(0, room), ...ended].slice(0, MAX_SHOWN),
+    entries,
     present: {
-      ...standing,
+      ...present,
       hasEndings: ended.some(isOwed) || (open.length === 0 && ended.length > 0),
-      reminders:
-        loud.length === 0
-          ? 'muted'
-          : loud.some(({ mendedAt, marks }) => !mendedAt && Object.values(marks).some(({ clearedAt }) => !clearedAt))
-            ? 'loud'
-            : 'none',
+      reminders: remindersOf(open.filter((one) => fresh(one).length > 0 && !isOnlyMoves(one))),
     },
-    told: {
-      ...before,
-      open: isFirstWord ? 0 : before.open,
-      at: heard.at,
-      newsAt: heard.newsAt,
-      reminders: heard.reminders,
-    },
+    told: { ...told, open: isFirstWord ? 0 : told.open, at, newsAt, reminders },
   };
 }
 
+function remindersOf(loud: readonly IncidentRecord[]): Present['reminders'] {
+  const goesOn = ({ mendedAt, marks }: IncidentRecord): boolean =>
+    !mendedAt && Object.values(marks).some(({ clearedAt }) => !clearedAt);
+  if (loud.length === 0) return 'muted';
+  return loud.some(goesOn) ? 'loud' : 'none';
+}
+
 /** A session's own message says that it is on a fallback, however many requests are. It says no more than it has marks for. */
-function isCovered(incident: IncidentRecord, entry: ToldIncident | undefined): boolean {
+function isToldSingly(
+  incident: IncidentRecord,
+  entry: ToldIncident | undefined,
+  waiting: ReadonlySet<unknown>,
+): boolean {
+  if (!incident.away || !(entry ? entry.state === 'singly' : waiting.has(incident.id))) return false;
   const told = entry?.marks ?? [];
   const isNoWorse = marksOf(incident).every((mark) => mark === 'fallback' || told.includes(mark));
   return isNoWorse && (!told.includes('down') || !!incident.marks.down);
@@ -124,32 +120,4 @@ function lostOf({ id, subject, startedAt, at, marks }: ToldIncident, now: number
   const impact = { ...noImpact(), firstAt: startedAt, lastAt: at };
   const rest = { kinds: [], causes: {}, wasLoud: false, window: {}, isStalled: false, calledAt: at };
   return { id, subject, impact, marks: {}, worstLevel: levelOf(marks), ...rest, ending: { how: 'lost', at: now } };
-}
-
-export function entryOf(incident: IncidentRecord, state: ToldIncident['state'], now: number): ToldIncident {
-  const { id, subject, impact } = incident;
-  return { id, subject, startedAt: impact.firstAt ?? now, at: now, marks: marksOf(incident), state };
-}
-
-/** What the channel knows of each incident once it has had the group's message, or with `isShown` false has been spared it. */
-export function entriesAfter(
-  { open, ended, shown }: Group,
-  heard: ToldGroup,
-  isShown: boolean,
-  now: number,
-): ToldIncident[] {
-  const known = new Map(heard.incidents.map((entry) => [entry.id, entry]));
-  return [...open, ...ended].flatMap((incident) => {
-    const wasSeen = (known.get(incident.id)?.state ?? 'counted') !== 'counted';
-    const isIn = shown.includes(incident);
-    if (incident.ending) return isIn || !wasSeen ? entryOf(incident, 'over', now) : [];
-    return entryOf(incident, wasSeen || (isIn && isShown) ? 'seen' : 'counted', now);
-  });
-}
-
-/** Puts `entries` in the place of earlier ones, and lets go of incidents that are too long over to come up again. */
-export function enter(heard: ToldGroup, entries: readonly ToldIncident[], now: number): void {
-  const ids = new Set(entries.map(({ id }) => id));
-  const kept = heard.incidents.filter(({ id, state, at }) => !ids.has(id) && (state !== 'over' || now - at < IDLE_MS));
-  heard.incidents = [...kept, ...entries];
 }

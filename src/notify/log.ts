@@ -6,7 +6,7 @@ import { IDLE_MS, KEPT_MS, LATELY_MS, QUESTIONS_QUIET_MS } from '../incidents/ti
 import type { ClarifyFinding } from '../model/finding.ts';
 import type { TableSpec } from '../model/state.ts';
 import type { ChannelLog, IncidentRecord, ToldQuestions, Waiting } from '../model/stored.ts';
-import { enter, entryOf, toldOf } from './groups.ts';
+import { enter, entryOf, toldOf } from './told.ts';
 
 export const MAX_WAITING = 100;
 const MAX_NOTICES = 200;

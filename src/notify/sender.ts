@@ -13,7 +13,9 @@ import type { State, Table } from '../model/state.ts';
 import type { ChannelLog } from '../model/stored.ts';
 import { attempt } from './attempt.ts';
 import { forgetOld, logSpec, MAX_WAITING } from './log.ts';
-import { type Message, messagesDue } from './next.ts';
+import type { Message } from './messages.ts';
+import { messagesDue } from './next.ts';
+import { isAllOver } from './told.ts';
 import { fields, plural } from './wording/labels.ts';
 
 export interface SenderParts {
@@ -213,10 +215,8 @@ export class Sender {
     clearTimeout(this.#timer);
     const { queue, questions } = this.told;
     const isQuiet = queue.length === 0 && Object.values(questions).every(({ count, toldCount }) => count === toldCount);
-    const isAllOver = Object.values(this.told.groups).every(({ incidents }) =>
-      incidents.every(({ state }) => state === 'over'),
-    );
-    if (this.#isStopped || (!wait && isQuiet && isAllOver && this.#parts.board.open().length === 0)) return;
+    const isOver = Object.values(this.told.groups).every(isAllOver) && this.#parts.board.open().length === 0;
+    if (this.#isStopped || (!wait && isQuiet && isOver)) return;
     const delayMs = Math.min(TICK_MS, (wait?.until ?? Number.POSITIVE_INFINITY) - Date.now());
     this.#timer = detached(() => setTimeout(() => void this.wake(), delayMs).unref());
   }

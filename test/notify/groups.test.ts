@@ -103,6 +103,14 @@ test('forty services that lose one provider share a few messages, and every id t
   expect(heard.length).toBeLessThanOrEqual(10);
 });
 
+test("yesterday's outages, which nobody has tried since, do not hide today's", async () => {
+  const { live, idle, heard } = startWorld();
+  for (const service of ['a', 'b', 'c']) await live(0.5, fails(), { service });
+  await idle(120);
+  await live(1, fails());
+  expect(heard.at(-1)).toMatchObject({ silent: false, incident: { service: 'bot', level: 'down' } });
+});
+
 test('staging neither speaks for production nor ends its incident', async () => {
   const { live, heard } = startWorld();
   await live(2, fails(), { environment: 'staging' });
