@@ -1,4 +1,4 @@
-import { withoutUndefined } from '../common/plain-data.ts';
+import { isoTime, withoutUndefined } from '../common/plain-data.ts';
 import type { FailureReason, Route } from '../model/finding.ts';
 import type { Incident } from '../model/incident.ts';
 import type { IncidentRecord, Mark } from '../model/stored.ts';
@@ -55,8 +55,8 @@ export function incidentOf(record: Readonly<IncidentRecord>): Incident {
     environment: subject.environment,
     primary: { ...subject.route },
     fallbacks: [...fallbacks.values()].map((route) => ({ ...route })),
-    startedAt: new Date(firstAt).toISOString(),
-    endedAt: ending && new Date(lastAt).toISOString(),
+    startedAt: isoTime(firstAt),
+    endedAt: ending && isoTime(lastAt),
     sessions,
     unanswered,
     failedCalls: failures.reduce((sum, failure) => sum + failure.calls, 0),

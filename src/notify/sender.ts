@@ -61,8 +61,13 @@ export class Sender {
 
   /** The messages that are due, or being sent. */
   get unsent(): number {
-    const due = this.#isStopped ? [] : this.#due().map((make) => make());
-    return due.filter(({ alert, replaces }) => alert && !replaces).length;
+    try {
+      const due = this.#isStopped ? [] : this.#due().map((make) => make());
+      return due.filter(({ alert, replaces }) => alert && !replaces).length;
+    } catch {
+      // This is read as the process exits, and a damaged record must not throw into it. Sending has logged the error.
+      return this.told.queue.length;
+    }
   }
 
   /** Runs a rule that may queue a message. */

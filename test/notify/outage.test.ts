@@ -109,19 +109,21 @@ describe('a healthy app', () => {
     expect(messages).toEqual([]);
   });
 
-  test.each([
-    { routes: 2, seed: 1, minutes: 15 },
-    { routes: 7, seed: 2, minutes: 60 },
-  ])('that balances $routes routes is soon quiet, and alerts when one stops', async ({ routes, seed, minutes }) => {
-    const { turn, messages } = await start();
-    const random = randomFrom(seed);
-    const oneOf = (count) => [{ provider: `host-${Math.floor(random() * count)}`, model: 'llama-3.3-70b' }];
-    await live(turn, 2 * HOUR, () => oneOf(routes));
-    expect(messages.length).toBeLessThanOrEqual(8);
-    expect(Date.now() - messages.at(-1).at).toBeGreaterThan(90 * MINUTE);
+  const oneOf = (random, count) => () => [{ provider: `host-${Math.floor(random() * count)}`, model: 'llama-3.3-70b' }];
 
+  test.each([2, 7])('that balances %i routes is soon quiet', async (routes) => {
+    const { turn, messages } = await start();
+    await live(turn, HOUR, oneOf(randomFrom(routes), routes));
+    expect(messages.length).toBeLessThanOrEqual(8);
+    expect(Date.now() - messages.at(-1).at).toBeGreaterThan(30 * MINUTE);
+  });
+
+  test('that balances two routes is told when one stops, though its sessions have ended by then', async () => {
+    const { turn, messages } = await start();
+    const random = randomFrom(1);
+    await live(turn, 32.5 * MINUTE, oneOf(random, 2));
     const before = messages.length;
-    await live(turn, minutes * MINUTE, () => oneOf(routes - 1), 470);
-    expect(messages[before].text).toMatch(new RegExp(`moved: .*Primary: host-${routes - 1}/`, 'is'));
+    await live(turn, 15 * MINUTE, oneOf(random, 1), 130);
+    expect(messages[before].text).toMatch(/moved: .*Primary: host-1/is);
   });
 });

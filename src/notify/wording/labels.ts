@@ -1,4 +1,5 @@
 import type { Deployment } from '../../common/by-route.ts';
+import { isoTime } from '../../common/plain-data.ts';
 import { routeLabel } from '../../common/route-labels.ts';
 import { printable } from '../../common/text.ts';
 import { DAY, MINUTE, SECOND } from '../../incidents/timings.ts';
@@ -65,7 +66,7 @@ export function duration(ms: number): string {
 
 /** Such as `14:02 UTC`, with the date before it unless that is today's. */
 export function timeLabel(ms: number, now: number): string {
-  const [then, today] = [new Date(ms).toISOString(), new Date(now).toISOString()];
+  const [then, today] = [isoTime(ms), isoTime(now)];
   return `${then.slice(0, 10) === today.slice(0, 10) ? '' : `${then.slice(0, 10)} `}${then.slice(11, 16)} UTC`;
 }
 
