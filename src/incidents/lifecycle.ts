@@ -1,6 +1,6 @@
 // When an incident opens, how its marks come and go, and when it ends. These edit a record, and do nothing else.
 
-import { randomUUID } from 'node:crypto';
+import { digest } from '../common/digest.ts';
 import type { IncidentRecord, Mark, RouteRecord, Slot } from '../model/stored.ts';
 import { healthOf, IN_A_ROW } from './health.ts';
 import { addImpact, noImpact } from './impact.ts';
@@ -47,7 +47,7 @@ export function trouble(record: RouteRecord, now: number): IncidentRecord {
   for (const slot of leadUp(record)) if (slot.impact) addImpact(impact, slot.impact, 1);
   for (const slot of record.window) slot.impact = undefined;
   record.incident = {
-    id: randomUUID(),
+    id: digest(subject.id, now, record.incident?.id),
     subject,
     impact,
     marks: {},
