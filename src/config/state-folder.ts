@@ -60,12 +60,12 @@ function describeServe(identity: readonly unknown[]) {
 }
 
 function describeApp() {
-  // With `node -e`, the first argument is none of Node's making, and so is no absolute path.
   const [, script = ''] = process.argv;
-  const path = isAbsolute(script) ? script : workingDirectory();
+  // With `node -e` there is no script, and the program is among Node's own arguments.
+  const [path, ...code] = isAbsolute(script) ? [script] : [workingDirectory(), ...process.execArgv];
   const service = process.env.OTEL_SERVICE_NAME || undefined;
   const lasting = path.replace(RELEASE, 'any');
-  return { name: service ?? basename(lasting), label: path, identity: [lasting, service] };
+  return { name: service ?? basename(lasting), label: path, identity: [lasting, service, ...code] };
 }
 
 function workingDirectory(): string {

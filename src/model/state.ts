@@ -8,7 +8,7 @@ export interface TableSpec<T extends object> {
   readonly idleMs: number;
   /** Set for a table whose keys are given to `watch`. Redis keeps such records together, to read them in one command. */
   readonly watched?: boolean;
-  /** Set for records that a crash must not lose. A state folder saves them at once, and the others within a second. */
+  /** Set for records that a crash must not lose. A state folder saves them at once, and the others within seconds. */
   readonly urgent?: boolean;
   create(): T;
   /**

@@ -8,6 +8,8 @@ import { type Job, Jobs } from './jobs.ts';
 import { recordLine } from './record-lines.ts';
 
 const SAVE_MS = 1000;
+/** After a save of more than one slice. A busy process changes the same sessions again and again. */
+const BUSY_SAVE_MS = 5000;
 const UPKEEP_MS = 1000;
 /** The records that are restored, or the updates that are caught up on, in one turn of the event loop. */
 const PER_STEP = 250;
@@ -31,6 +33,7 @@ export class FolderState implements State {
   #putOff: (() => void)[] | undefined = [];
   #upkeepTimer: NodeJS.Timeout | undefined;
   #saveTimer: NodeJS.Timeout | undefined;
+  #saveMs = SAVE_MS;
   #urgentIsQueued = false;
   /** A save that has yet to start. All who ask for one meanwhile share it. */
   #nextSave: { done?: Promise<void> } | undefined;
@@ -127,7 +130,7 @@ export class FolderState implements State {
       this.#saveTimer = undefined;
       void this.settled();
     };
-    this.#saveTimer = detached(() => setTimeout(save, SAVE_MS).unref());
+    this.#saveTimer = detached(() => setTimeout(save, this.#saveMs).unref());
   }
 
   /** A microtask is past the span hook, and ahead of the send that the same update starts. */
@@ -146,7 +149,9 @@ export class FolderState implements State {
   *#save(): Job {
     this.#nextSave = undefined;
     const lines = this.#unsavedLines(() => true);
-    while (this.#folder.appendSlice(lines)) yield;
+    let slices = 1;
+    for (; this.#folder.appendSlice(lines); slices++) yield;
+    this.#saveMs = slices > 1 ? BUSY_SAVE_MS : SAVE_MS;
     this.#folder.commit();
   }
 

@@ -50,6 +50,16 @@ test('other scripts, services, destinations and stages get other folders', () =>
   expect(new Set(folders.map(dirname)).size).toBe(1);
 });
 
+test('programs that are given to `node -e` are told apart by their code', () => {
+  const execArgv = vi.spyOn(process, 'execArgv', 'get');
+  onTestFinished(() => execArgv.mockRestore());
+  const folders = ['one()', 'two()', 'one()'].map((code) => {
+    execArgv.mockReturnValue(['-e', code]);
+    return folderOf({ telegram }, { script: '' });
+  });
+  expect(folders.map((folder) => folder === folders[0])).toEqual([true, false, true]);
+});
+
 test('a new token for the same bot, and a new release of the same app, find the same folder', () => {
   const first = folderOf({ telegram }, { script: '/srv/bot/releases/41/main.js' });
   const renewed = { telegram: { ...telegram, botToken: '123:new' } };

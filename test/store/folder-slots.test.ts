@@ -46,6 +46,18 @@ test('a process that overlaps another takes its records over when it ends, and m
   }
 });
 
+test('a watch that has ended hears of no takeover', async () => {
+  useFakeTime();
+  const old = start();
+  const [next, heard] = [start(old.stateDir), vi.fn()];
+  next.list.watch('a', heard)();
+  await append(old.list, 'a', 1);
+  await old.state.close();
+  await vi.advanceTimersByTimeAsync(1000);
+  await next.state.settled();
+  expect([next.list.size, heard.mock.calls]).toEqual([1, []]);
+});
+
 test('when both are killed in the overlap, the next start has the records of both', async () => {
   const settings = { stateDirIsOptional: true };
   const old = start(newFolder(), settings);
