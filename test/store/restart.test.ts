@@ -11,7 +11,7 @@ const pinned = (format) => new URL(`folder-format-${format}.jsonl`, import.meta.
 test('primaries, the open incident and waiting alerts are carried over a kill', async () => {
   const stateDir = newFolder();
   const records = await beforeTheKill({ stateDir }, () => readFileSync(join(stateDir, 'records.jsonl')));
-  if (process.env.PIN_FORMATS) writeFileSync(pinned(2), records);
+  if (process.env.PIN_FORMATS) writeFileSync(pinned(2), String(records).replace(/(?<="program":")[^"]*/, 'main.js'));
   await expectToCarryOn({ stateDir: folderWith(records) });
 });
 
