@@ -64,7 +64,7 @@ export function overview(
 ): (readonly [label: string, answer: string])[] {
   if (routes.length === 0) return [];
   const standIns = routes.filter(({ standsInFor }) => standsInFor.length > 0);
-  const broken = standIns.filter(hasJustFailed).map(({ route }) => routeLabel(route));
+  const broken = standIns.filter(hasJustFailed).map((one) => `${routeLabel(one.route)} in ${serviceLabel(one)}`);
   const failing = destinations.filter(({ problem }) => problem).map(({ name }) => name);
   const [answerer] = lastToAnswer(routes);
   const [standIn] = lastToAnswer(standIns);

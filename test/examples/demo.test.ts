@@ -57,7 +57,7 @@ describe.concurrent('the demo', { timeout: 90_000 }, () => {
     expect(turns[5]).toMatch(/Down: no request gets an answer.*timeout ×12.*Resolved/s);
     expect(turns[6]).toMatch(/The fallback is broken: its key is refused.*claude-sonnet-4-5: auth, last answered/s);
     expect(turns[6]).toMatch(
-      /status` says now.*claude-sonnet-4-5 failed when last called; it last.*Last 7 days: .* cost about/s,
+      /status` says now.*claude-sonnet-4-5 in support-bot failed when last called; it last.*Last 7 days: .* cost about/s,
     );
     expect(readFileSync(/your browser: (.*)/.exec(stdout)[1], 'utf8')).toContain('<h2>Incidents</h2>');
     expect(stdout).toMatch(/stands in for openai\/[\w-]+\n/);

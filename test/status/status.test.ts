@@ -94,7 +94,9 @@ test('a fallback whose latest call failed is named, ahead of the healthy routes'
   await vi.advanceTimersByTimeAsync(MINUTE);
   const status = app.status();
   expect(status.routes[1]).toMatchObject({ lastFailure: { reason: 'auth' }, standsInFor: [{ model: 'gpt-4o' }] });
-  expect(statusText(status)).toContain(`${CLAUDE} failed when last called; google/gemini-2.5-pro last answered`);
+  expect(statusText(status)).toContain(
+    `${CLAUDE} in support-bot failed when last called; google/gemini-2.5-pro last answered`,
+  );
 });
 
 test('cost is summed over seven days, and incidents are kept for thirty', async () => {
