@@ -27,6 +27,8 @@ export class Dispatch {
   readonly names: ReadonlySet<string>;
   readonly #usersOwn: readonly Dialect[];
   readonly #plans = new LRUCache<string, ScopePlan>({ max: MAX_SCOPES });
+  /** Spans come in runs of one scope, and this is asked for every span of the host app. */
+  #last: { readonly scope: string; readonly plan: ScopePlan } | undefined;
 
   /** @param otherKeys Keys that get a span offered though no dialect declares them. */
   constructor(usersOwn: readonly Dialect[], otherKeys: readonly string[]) {
@@ -54,11 +56,14 @@ export class Dispatch {
   }
 
   planFor(scope: string): ScopePlan {
-    let plan = this.#plans.get(scope);
+    if (scope === this.#last?.scope) return this.#last.plan;
+    const name = scope.slice(0, MAX_SCOPE_LENGTH);
+    let plan = this.#plans.get(name);
     if (!plan) {
-      plan = this.#plan(scope.slice(0, MAX_SCOPE_LENGTH));
-      if (scope.length <= MAX_SCOPE_LENGTH) this.#plans.set(ownCopy(scope), plan);
+      plan = this.#plan(name);
+      this.#plans.set(ownCopy(name), plan);
     }
+    this.#last = { scope, plan };
     return plan;
   }
 

@@ -25,7 +25,6 @@ import { endingOf } from './outcome.ts';
 
 /** Stands for the dialect of a span that none claims. */
 export const UNCLAIMED = 'own-keys';
-const STREAM_KEYS = ['gen_ai.request.stream', 'llm.is_streaming'];
 const NO_FACTS: SpanFacts = {};
 const NO_DIALECTS: readonly Dialect[] = [];
 
@@ -103,7 +102,7 @@ export class SpanReader {
       work: bounded(call.work),
       reason,
       finishReason: bounded(call.finishReason),
-      streams: call.streams ?? STREAM_KEYS.some((key) => span.get(key) === true),
+      streams: call.streams ?? (span.get('gen_ai.request.stream') ?? span.get('llm.is_streaming')) === true,
       requestId: bounded(call.requestId),
       after: boundedRoute(call.after),
       needsParent: call.needsParent,

@@ -1,5 +1,5 @@
 import type { Attributes } from '@opentelemetry/api';
-import type { Dispatch, ScopePlan } from '../dialects/dispatch.ts';
+import type { Dispatch } from '../dialects/dispatch.ts';
 import { type SdkSpan, scopeOf } from './sdk-span.ts';
 
 /** Spelled out because V8 reads a constant key ten times as fast. A key that is not here is only slower to check. */
@@ -24,34 +24,22 @@ function hasAny(attributes: Attributes, keys: readonly string[]): boolean {
 export class Essentials {
   readonly #dispatch: Dispatch;
   readonly #otherKeys: readonly string[];
-  #lastScope = '';
-  #lastPlan: ScopePlan;
 
   constructor(dispatch: Dispatch) {
     this.#dispatch = dispatch;
     this.#otherKeys = dispatch.keys.filter((key) => !hasUsualKey({ [key]: true }));
-    this.#lastPlan = dispatch.planFor(this.#lastScope);
   }
 
   /** False only for a span that no dialect is offered. */
   has(span: SdkSpan): boolean {
     const { attributes } = span;
     if (hasUsualKey(attributes) || hasAny(attributes, this.#otherKeys)) return true;
-    const plan = this.#planFor(span);
+    const plan = this.#dispatch.planFor(scopeOf(span));
     return plan.everySpan || hasAny(attributes, plan.keys) || this.#dispatch.names.has(span.name);
   }
 
   /** For a span that is starting. Some libraries set nothing until later, and are known by their scope. */
   mayBeCall(span: SdkSpan): boolean {
-    return span.attributes['gen_ai.request.model'] !== undefined || this.#planFor(span).everySpan;
-  }
-
-  #planFor(span: SdkSpan): ScopePlan {
-    const scope = scopeOf(span);
-    if (scope !== this.#lastScope) {
-      this.#lastScope = scope;
-      this.#lastPlan = this.#dispatch.planFor(scope);
-    }
-    return this.#lastPlan;
+    return span.attributes['gen_ai.request.model'] !== undefined || this.#dispatch.planFor(scopeOf(span)).everySpan;
   }
 }
