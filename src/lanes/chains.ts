@@ -144,7 +144,8 @@ export function dropStaleChains(judging: JudgingCall): void {
 }
 
 export function dropChain({ session }: Judging, chain: Chain): void {
-  session.chains = session.chains.filter((one) => one !== chain);
+  const others = session.chains.filter((one) => one !== chain);
+  session.chains = others.length > 0 ? others : NONE;
 }
 
 /** The usual route that a chain began at. After a turn that was exhausted, an app may go straight to the last route tried. */

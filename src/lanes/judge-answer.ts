@@ -54,7 +54,8 @@ function judgeAfterFailure(judging: JudgingCall, chain: Chain, route: KnownRoute
   if (!slotOf(session, lane, route) && predatesRecovery(judging, chain, first))
     return { why: 'it answered after a failure from before the recovery' };
 
-  lane.usual = lane.usual.filter((one) => !isSince(one, chain) || !sameRoute(one.primary, route));
+  const mistaken = lane.usual.findIndex((one) => isSince(one, chain) && sameRoute(one.primary, route));
+  if (mistaken >= 0) lane.usual = lane.usual.toSpliced(mistaken, 1);
   const main = call.oneLoop ? mainOf(lane.usual) : undefined;
   const slot = main
     ? { lane, usual: main }

@@ -2,7 +2,7 @@ import type { Call } from '../assemble/call.ts';
 import { ownCopy } from '../common/span-text.ts';
 import type { LaneSettings } from '../model/settings.ts';
 import { sameRoute } from '../routes/routes.ts';
-import { dropStaleChains } from './chains.ts';
+import { dropChain, dropStaleChains } from './chains.ts';
 import { followNamed } from './declared.ts';
 import { judgeAnswer } from './judge-answer.ts';
 import { judgeFailure } from './judge-failure.ts';
@@ -32,6 +32,9 @@ export function judgeCall(
   followNamed(judging);
   const ruling = judge(judging);
   if (call.outcome === 'answered') lane.answeredMs = call.endMs;
+  // A chain that a stand-in has answered explains nothing more. With no session, other requests may be in it still.
+  if (ruling.standsInFor && call.session !== undefined)
+    for (const chain of session.chains) if (chain.state === 'answered') dropChain(judging, chain);
   return { ruling, changes: judging.changes, needsTurnEnd: !isPlain(lane, call) };
 }
 

@@ -126,6 +126,11 @@ describe('the report', () => {
     expect((await scan([file(corpus('langsmith/no-session'))])).stdout).toContain('--session-keys');
   });
 
+  it('names the key that seems to be the session', async () => {
+    const renamed = sample.replaceAll('"gen_ai.conversation.id"', '"acme.room"');
+    expect((await scan([file(renamed)])).stdout).toContain('--session-keys acme.room');
+  });
+
   it('says so when the input is empty', async () => {
     expect(await scan([file('')])).toMatchObject({ stdout: expect.stringContaining('the input is empty'), code: 0 });
     expect(await scanJson(['-'])).toEqual({ findings: [], stderr: expect.stringContaining('no model calls'), code: 0 });

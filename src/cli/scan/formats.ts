@@ -40,7 +40,6 @@ export function requestOf(document: Fields): Fields | undefined {
 
 /** What to say of a document in no format, when the file holds nothing better. */
 export function whatElse(document: Fields): string {
-  if ('traceId' in document && 'id' in document) return "this is Zipkin's JSON. Save the traces as OTLP";
   if (holds(document.traces, 'traceID')) return "this is a list of Tempo's search results. Download the traces in it";
   const [first = document] = [document.data, document.spans, document.observations]
     .filter(Array.isArray)
@@ -48,6 +47,7 @@ export function whatElse(document: Fields): string {
     .filter(isRecord);
   if (['observations', 'parentObservationId', 'htmlPath'].some((key) => key in document || key in first))
     return `this seems to be an export from Langfuse, which keeps no spans. ${SAVE_AS_OTLP}`;
+  if ('traceId' in document && 'id' in document) return "this is Zipkin's JSON. Save the traces as OTLP";
   if ('dotted_order' in first || 'run_type' in first)
     return `this seems to be a list of LangSmith's runs. ${SAVE_AS_OTLP}`;
   if (Object.keys(first).some((key) => SPAN_ID.test(key)))

@@ -218,11 +218,19 @@ describe('bad input', () => {
     ["Node's console exporter", "{\n  traceId: 'ab',\n  attributes: {}\n}", ":1: this is from Node's console"],
     ["Jaeger's error reply", '{"data":null,"errors":[{"code":404}]}', 'an error reply'],
     ["Zipkin's JSON", '[{"traceId":"1","id":"2"}]', 'Zipkin'],
+    ["Langfuse's trace", '{"id":"t","observations":[{"id":"o","traceId":"t"}]}', 'an export from Langfuse'],
+    ["Langfuse's observations", '[{"id":"o","traceId":"t","parentObservationId":null}]', 'an export from Langfuse'],
+    ['a flat list of spans', '{"spans":[{"trace_id":"1","span_id":"2"}]}', 'a flat list of spans'],
     ["Tempo's search results", '{"traces":[{"traceID":"1"}]}', 'search results'],
     ['OTLP of the wrong shape', '{}\n{"resourceSpans":7}', ':2: "resourceSpans" is not an array'],
     ['a span with no time', '{"context":{"span_id":"0x1"},"start_time":"noon"}', 'start_time is not a time'],
   ])('names the cause for %s, once', async (_, content, cause) => {
     expect(await readContent(content)).toEqual({ spans: [], problems: [expect.stringContaining(cause)] });
+  });
+
+  it('reads a span that has no end time', async () => {
+    const open = await readContent(python.replace(/"end_time": "[^"]*"/, '"end_time": null'));
+    expect(open).toMatchObject({ spans: { length: 7 }, problems: [] });
   });
 
   it('never quotes the input, which may hold prompts', async () => {
