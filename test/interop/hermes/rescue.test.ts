@@ -20,6 +20,7 @@ beforeAll(async () => {
     await site.namespace.admit(serve.url);
     site.setVariables({ FALLBACK_ALERT_ENDPOINT: serve.url, ...token });
     await site.inside(site.python, [join(ROOT, 'test/interop/hermes/rescue.py')]);
+    await site.cli('hermes', 'test');
   } finally {
     await serve.stop();
   }
@@ -49,4 +50,8 @@ test.each([
   });
   expect(told.filter((id) => id === delivery.traceId)).toHaveLength(Number(isTold));
   expect(site.stages()).toEqual([]);
+});
+
+test('the plugin’s test fails once that stage is gone', async () => {
+  await expect(site.cli('hermes', 'test')).rejects.toThrow('Cannot reach the stage at FALLBACK_ALERT_ENDPOINT');
 });
