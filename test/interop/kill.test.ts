@@ -21,7 +21,7 @@ const LAST_KILLS = 12;
 const DOWN_MS = 30_000;
 const PATIENCE = { timeout: 60_000, interval: 100 };
 
-/** Each has a primary of its own, so that their incidents are not told together. */
+/** Each has an environment of its own, so that their incidents are not told together. */
 const APPS = [
   { model: 'gpt-4o', sessions: 1, send: 'protobuf' },
   { model: 'gpt-4.1', sessions: 1, send: 'json' },
@@ -98,7 +98,7 @@ async function runApp({ model, sessions, send }, trouble, world) {
     if (fails) await sleep(150);
     const body = request(
       spans.map((one) => shifted(one, world.aheadMs)),
-      { service: model },
+      { service: model, resource: { 'deployment.environment.name': model } },
     );
     while (!(await world.post(PRINTERS[send](body)))) await sleep(20);
     acknowledged.push(...spans.map(({ spanId }) => spanId));
