@@ -43,17 +43,17 @@ describe('fallback-alert serve', () => {
     expect((await fetch(`${serve.url}/healthz`)).status).toBe(200);
   });
 
-  it('on SIGTERM finishes the request in flight, then alerts and marks the turn that was still open', async () => {
+  it('on SIGTERM finishes the request in flight, then alerts and marks the turn that it ended', async () => {
     const { serve, upstream, telegram, post } = await setUp();
+    const spans = turn('s1', [
+      [OPENAI, 429],
+      [ANTHROPIC, 529],
+    ]);
+    await post(spans.slice(0, -1));
     let release;
     upstream.answerNext({ after: new Promise((resolve) => (release = resolve)) });
-    const status = post(
-      turn('s1', [
-        [OPENAI, 429],
-        [ANTHROPIC, 529],
-      ]).slice(0, -1),
-    );
-    await vi.waitUntil(() => upstream.requests.length, 10_000);
+    const status = post(spans.slice(-1));
+    await vi.waitUntil(() => upstream.requests.length > 1, 10_000);
     const exited = serve.stop();
     await vi.waitFor(() => expect(fetch(`${serve.url}/healthz`)).rejects.toThrow(), 10_000);
     release();

@@ -110,10 +110,11 @@ describe('while the upstream is down', () => {
     const calls = turn('s1', [
       [OPENAI, 429],
       [ANTHROPIC, 529],
-    ]).slice(0, -1);
-    await first.post(request(calls));
+    ]);
+    await first.post(request(calls.slice(0, -1)));
+    await first.post(request(calls.slice(-1)));
     await first.close();
-    expect(first.warnings.at(-1)).toMatch(/forwarded after the next start: 2\.$/);
+    expect(first.warnings.at(-1)).toMatch(/forwarded after the next start: 3\.$/);
 
     const { post, upstream, emptied } = await start({ stateDir: first.stateDir });
     await post(named('later'));
