@@ -1,14 +1,21 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import dialect from '../examples/setup/dialect.mjs';
+import { settingFlags } from '../src/cli/settings.ts';
+import { resolveServeSettings, serveFlags } from '../src/collector/settings.ts';
+import { CLARIFY_KEYS } from '../src/common/clarify-names.ts';
 import { resolveConfig } from '../src/config/resolve.ts';
+import { unknownVariables } from '../src/config/variables.ts';
+import { Tally } from '../src/engine/tally.ts';
 import { startApp } from './support/app.ts';
 
 const read = (path) => readFileSync(path, 'utf8');
 const pages = [
   'README.md',
   'CONTRIBUTING.md',
+  'CHANGELOG.md',
+  'test/corpus/README.md',
   ...readdirSync('docs')
     .filter((name) => name.endsWith('.md'))
     .map((name) => `docs/${name}`),
@@ -37,11 +44,71 @@ test('every set-up example is shown in the docs, to the letter', () => {
   expect(shown).toEqual(Object.fromEntries(paths.map((path) => [path, read(path)])));
 });
 
-test('every variable that is read is in the configuration page', () => {
-  const names = new Set();
-  resolveConfig({}, new Proxy({}, { get: (_, name) => void names.add(name) }));
-  expect(names.size).toBeGreaterThan(15);
-  expect([...names].filter((name) => !read('docs/configuration.md').includes(`\`${name}\``))).toEqual([]);
+describe('the reference', () => {
+  const reference = read('docs/reference.md');
+  const matches = (text, pattern) => [...text.matchAll(pattern)].map(([, name]) => name);
+  const isNamed = (name) => reference.includes(`\`${name}\``);
+  const fieldsOf = (path, type) => matches(read(path).split(`interface ${type} {`)[1].split('\n}')[0], /^ {2}(\w+)/gm);
+
+  function expectNamed(names, atLeast) {
+    expect(names.length).toBeGreaterThanOrEqual(atLeast);
+    expect(names.filter((name) => !isNamed(name))).toEqual([]);
+  }
+
+  test('has every option', () => {
+    const options = fieldsOf('src/config/options.ts', 'FallbackAlertOptions').filter((name) => name !== 'telegram');
+    const telegram = fieldsOf('src/config/options.ts', 'TelegramOptions').map((name) => `telegram.${name}`);
+    expectNamed([...options, ...telegram, ...fieldsOf('src/clarify/options.ts', 'DeliverClarifyOptions')], 30);
+  });
+
+  test('has every variable that is read', () => {
+    const names = new Set<string>();
+    const env = new Proxy({}, { get: (_, name) => void names.add(String(name)) });
+    resolveConfig({}, env);
+    resolveServeSettings({ forward: 'http://127.0.0.1:1' }, env);
+    const ofFlags = Object.keys(serveFlags).map((flag) => `FALLBACK_ALERT_${flag.toUpperCase().replaceAll('-', '_')}`);
+    const isTwin = (name) => reference.includes(`\`${name.replace(/_FILE$/, '')}\` †`);
+    expectNamed(
+      [...names].filter((name) => !ofFlags.includes(name) && !(name.endsWith('_FILE') && isTwin(name))),
+      20,
+    );
+  });
+
+  test('has every flag', async () => {
+    const commands = await Promise.all(
+      ['serve', 'scan', 'status', 'hermes'].map((name) => import(`../src/cli/${name}.ts`)),
+    );
+    const declared = Object.keys({ ...serveFlags, ...settingFlags }).map((name) => `--${name}`);
+    expectNamed([...new Set([...declared, ...commands.flatMap(({ usage }) => matches(usage, /(--[a-z-]+)/g))])], 20);
+  });
+
+  test('has every metric', () => {
+    const shown = ({ name, type }) => name.replaceAll('.', '_') + (type === 'counter' ? '_total' : '');
+    expectNamed(new Tally().metrics(0, []).map(shown), 12);
+    const ofStage = [...read('src/collector/metrics.ts').matchAll(/'fallback_alert\.serve\.(\w+)'.*?type: '(\w+)'/gs)];
+    expectNamed(
+      ofStage.map(([, name, type]) => shown({ name, type })),
+      10,
+    );
+  });
+
+  test('has every attribute that is written', () => {
+    expectNamed(
+      [...matches(read('src/lanes/reporter.ts'), /'(fallback\.[\w.]+)'/g), ...Object.values(CLARIFY_KEYS)],
+      18,
+    );
+  });
+});
+
+test('no page names a variable that nothing reads', () => {
+  const names = pages.flatMap((page) => read(page).match(/FALLBACK_ALERT_\w+/g) ?? []);
+  expect(unknownVariables(Object.fromEntries(names.map((name) => [name, 'set'])))).toEqual([]);
+});
+
+test("the README's count of cases is the corpus's", () => {
+  const { cases } = JSON.parse(read('test/corpus/cases.json'));
+  const right = cases.filter(({ cannotShow }) => !cannotShow?.includes('findings'));
+  expect(read('README.md')).toContain(`${right.length} of the ${cases.length} cases`);
 });
 
 test('the example dialect finds a failover', () => {
