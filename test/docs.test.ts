@@ -67,10 +67,9 @@ describe('the reference', () => {
     resolveConfig({}, env);
     resolveServeSettings({ forward: 'http://127.0.0.1:1' }, env);
     const ofFlags = Object.keys(serveFlags).map((flag) => `FALLBACK_ALERT_${flag.toUpperCase().replaceAll('-', '_')}`);
-    const isTwin = (name) => reference.includes(`\`${name.replace(/_FILE$/, '')}\` †`);
     expectNamed(
-      [...names].filter((name) => !ofFlags.includes(name) && !(name.endsWith('_FILE') && isTwin(name))),
-      20,
+      [...names].filter((name) => !ofFlags.includes(name)),
+      25,
     );
   });
 
