@@ -6,7 +6,7 @@ import { within } from '../common/within.ts';
 import type { Board } from '../incidents/board.ts';
 import { isLasting } from '../incidents/health.ts';
 import { traceRef } from '../incidents/subject.ts';
-import { DAY, HISTORY_MS, KEPT_MS, TICK_MS } from '../incidents/timings.ts';
+import { DAY, HISTORY_MS, KEPT_MS, SECOND, TICK_MS } from '../incidents/timings.ts';
 import { Tracker } from '../incidents/tracker.ts';
 import type { Alert } from '../model/channel.ts';
 import type { Log } from '../model/log.ts';
@@ -33,6 +33,8 @@ export class Alerter {
   readonly #tracker: Tracker;
   readonly #singles: Singles;
   #timer: NodeJS.Timeout | undefined;
+  /** The first tick comes early, so that a process that keeps crashing still gets to end its incidents. */
+  #tickMs = SECOND;
   #shutdown: Promise<void> | undefined;
 
   constructor(parts: AlerterParts) {
@@ -142,7 +144,8 @@ export class Alerter {
         this.#parts.log.warnOnce('alerter', `Alerting met an internal error, which is a bug: ${messageOf(error)}`);
       }
     };
-    this.#timer = detached(() => setTimeout(tick, TICK_MS).unref());
+    this.#timer = detached(() => setTimeout(tick, this.#tickMs).unref());
+    this.#tickMs = TICK_MS;
   }
 
   async #drain(timeoutMs: number, last: boolean): Promise<void> {

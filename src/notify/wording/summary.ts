@@ -46,6 +46,7 @@ function symptomOf(incident: IncidentRecord): string | undefined {
 /** Such as `9 in 10 requests get no answer`. */
 function requests(part: number, total: number, [one, many]: readonly [string, string]): string {
   if (part >= total) return total === 1 ? `the latest request ${one}` : `all requests ${many}`;
+  if (total < 10) return `${part} of the last ${total} requests ${part === 1 ? one : many}`;
   const tenths = Math.round((10 * part) / total);
   if (tenths === 10) return `nearly all requests ${many}`;
   return tenths >= 4 ? `${tenths} in 10 requests ${many}` : `1 request in ${digits(Math.round(total / part))} ${one}`;
