@@ -7,7 +7,7 @@ export interface Alert {
    * - `finding`: one session's finding, or an incident that has opened, changed or been resolved.
    * - `reminder`: a session is still on its fallback, or an incident is still open.
    * - `summary`: several incidents or questions in one message.
-   * - `notice`: a fallback is broken, or sessions move between routes as a matter of routine.
+   * - `notice`: a fallback is broken, sessions move between routes as a matter of routine, or spans are very old.
    * - `backlog`: stale messages that an earlier release had stored.
    * - `test`: from `fallback-alert test`.
    */

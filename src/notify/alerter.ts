@@ -16,7 +16,7 @@ import type { Audience } from './audience.ts';
 import { addNotice, logSpec } from './log.ts';
 import { Sender } from './sender.ts';
 import { Singles, type SinglesParts } from './singles.ts';
-import { brokenAlert, routineAlert } from './wording/notices.ts';
+import { brokenAlert, historyAlert, routineAlert } from './wording/notices.ts';
 
 interface AlerterParts extends SinglesParts {
   readonly audience: Audience;
@@ -71,8 +71,7 @@ export class Alerter {
   signal(signal: Signal): void {
     const { decided } = this.#parts;
     if (this.#shutdown) decided(signal, false, 'the process is shutting down');
-    else if (Date.now() - Date.parse(signal.finding.time) > HISTORY_MS)
-      decided(signal, false, 'it happened over an hour ago');
+    else if (Date.now() - Date.parse(signal.finding.time) > HISTORY_MS) this.#history(signal);
     else if (signal.type === 'clarify') this.#singles.question(signal);
     else this.#tracker.finding(signal, (incident, subject) => this.#singles.finding(signal, incident, subject));
   }
@@ -93,6 +92,16 @@ export class Alerter {
       for (const sender of this.senders) sender.stop();
     });
     return this.#shutdown;
+  }
+
+  /** Old spans may be a backfill, or show a clock that is wrong, which would silence every alert. So they get one word a day. */
+  #history(signal: Signal): void {
+    const { service, environment, kind } = signal.finding;
+    this.#parts.decided(signal, false, 'it happened over an hour ago');
+    if (signal.type !== 'found' || kind === 'recovery') return;
+    this.#notice(digest('history', service, environment), DAY, () =>
+      historyAlert(signal, Date.now(), this.#parts.settings.jaegerUrl),
+    );
   }
 
   /** Where nothing answered, the incident names the stand-in and its cause. */

@@ -111,6 +111,16 @@ test("yesterday's outages, which nobody has tried since, do not hide today's", a
   expect(heard.at(-1)).toMatchObject({ silent: false, incident: { service: 'bot', level: 'down' } });
 });
 
+test("yesterday's findings open no incident, and get one muted notice", async () => {
+  const { alerter, sent } = startAlerter();
+  const signals = ['failover', 'exhausted', 'failover'].map((kind, n) => signalOf(kind, { session: `s${n}` }));
+  await pass(23 * HOUR);
+  for (const signal of signals) alerter.signal(signal);
+  await pass(HOUR);
+  expect(sent).toMatchObject([{ type: 'notice', silent: true, text: expect.stringContaining('When: 23 h ago') }]);
+  expect(alerter.board.open()).toEqual([]);
+});
+
 test('staging neither speaks for production nor ends its incident', async () => {
   const { live, heard } = startWorld();
   await live(2, fails(), { environment: 'staging' });

@@ -2,7 +2,9 @@ import { routeLabel } from '../../common/route-labels.ts';
 import { storedRoute } from '../../incidents/subject.ts';
 import type { Alert } from '../../model/channel.ts';
 import type { Route } from '../../model/finding.ts';
+import type { FallbackSignal } from '../../model/signal.ts';
 import type { LastingReason, Subject, TraceRef } from '../../model/stored.ts';
+import { findingAlert } from './findings.ts';
 import { CAUSES, duration, fields, link, routeAmong, serviceLabel } from './labels.ts';
 
 /** A stand-in that failed for a lasting cause, in a request that something else then answered. */
@@ -51,4 +53,11 @@ export function routineAlert(subject: Subject, other: Route): Alert {
     count: 1,
     silent: true,
   };
+}
+
+export function historyAlert(signal: FallbackSignal, now: number, jaegerUrl: string | undefined): Alert {
+  const alert = findingAlert(signal, undefined, undefined, jaegerUrl);
+  const when = fields(['When', `${duration(now - Date.parse(signal.finding.time))} ago, by the spans' clock`]);
+  const title = `ℹ️ Past ${signal.finding.kind}: spans this old open no incident, and are mentioned once a day`;
+  return { ...alert, type: 'notice', title, fields: [...alert.fields, ...when], silent: true };
 }
