@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import dialect from '../examples/setup/dialect.mjs';
 import { settingFlags } from '../src/cli/settings.ts';
+import { serverMetrics, spoolMetrics } from '../src/collector/metrics.ts';
 import { resolveServeSettings, serveFlags } from '../src/collector/settings.ts';
 import { CLARIFY_KEYS } from '../src/common/clarify-names.ts';
 import { resolveConfig } from '../src/config/resolve.ts';
@@ -84,9 +85,9 @@ describe('the reference', () => {
   test('has every metric', () => {
     const shown = ({ name, type }) => name.replaceAll('.', '_') + (type === 'counter' ? '_total' : '');
     expectNamed(new Tally().metrics(0, []).map(shown), 12);
-    const ofStage = [...read('src/collector/metrics.ts').matchAll(/'fallback_alert\.serve\.(\w+)'.*?type: '(\w+)'/gs)];
+    const ofStage = [...serverMetrics({ requests: [], intake: {} }, {}), ...spoolMetrics({ removed: {} })];
     expectNamed(
-      ofStage.map(([, name, type]) => shown({ name, type })),
+      ofStage.map((metric) => shown(metric).replace('fallback_alert_serve_', '')),
       10,
     );
   });

@@ -7,6 +7,7 @@ import {
   MINUTE,
   pass,
   SECOND,
+  signalOf,
   startAlerter,
   useFakeTime,
 } from '../support/alerts.ts';
