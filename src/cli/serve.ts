@@ -34,8 +34,6 @@ Secrets (variables only; add _FILE to the name to read one from a file):
 
 ${settingsUsage}`;
 
-const STOP_SIGNALS = ['SIGTERM', 'SIGINT'] as const;
-
 export async function run(args: string[]): Promise<number> {
   const { values, positionals } = parseArgs({
     args,
@@ -51,7 +49,8 @@ export async function run(args: string[]): Promise<number> {
 
   keepHeapSmall(100, 'growing');
   const server = await startServer({ ...settings, stateDir }, (onMarker) => createStage(config, onMarker), log);
-  const stopped = stopSignal();
+  // Later signals are ignored: a terminal and a wrapper such as npx each send one, and the drain has its own limit.
+  const stopped = new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
   console.log(`[fallback-alert] ${summary(server, settings, config)}`);
   if (!settings.token && [server.http, server.grpc].some((address) => address && !isLoopback(address.host))) {
     log.warn('Anyone who can reach this server can raise alerts. FALLBACK_ALERT_BEARER_TOKEN prevents that.');
@@ -79,13 +78,6 @@ async function defaultFolders(): Promise<string[]> {
   if (home === undefined) return [];
   const names = await readdir(home).catch(() => []);
   return names.filter((name) => name.startsWith('serve-')).map((name) => join(home, name));
-}
-
-/** Later signals are ignored: a terminal and a wrapper such as npx each send one, and the drain has its own limit. */
-function stopSignal(): Promise<unknown> {
-  return new Promise((resolve) => {
-    for (const signal of STOP_SIGNALS) process.on(signal, resolve);
-  });
 }
 
 function summary({ http, grpc, spoolPath }: Server, { tls, forward }: ServeSettings, config: Config): string {

@@ -1,12 +1,12 @@
 import { createServer, type IncomingMessage, type OutgoingHttpHeaders, type ServerResponse } from 'node:http';
 import { createServer as createSecureServer } from 'node:https';
 import { encodeStatus } from '../otlp/status.ts';
+import { isLoopback } from './address.ts';
 import { compressionOf } from './compression.ts';
 import { CONTENT_TYPES, formatOf, MAX_REQUEST_BYTES, Refusal, type Telemetry, tooLarge } from './exchange.ts';
 import { type Listener, listen } from './listener.ts';
 import type { Receiver } from './receiver.ts';
 import type { ServeSettings } from './settings.ts';
-import { LOGINS, refuseReader } from './status.ts';
 
 const PATHS = new Map<string, Telemetry>([
   ['/v1/traces', 'traces'],
@@ -14,6 +14,9 @@ const PATHS = new Map<string, Telemetry>([
   ['/v1/logs', 'logs'],
 ]);
 const WHERE_OTLP_GOES = `OTLP goes to ${[...PATHS.keys()].join(', ')}.`;
+
+/** The challenges of a page. The first makes a browser ask for a password. */
+const LOGINS = ['Basic realm="fallback-alert", charset="UTF-8"', 'Bearer'];
 
 const TIMEOUTS = {
   headersTimeout: 10_000,
@@ -87,6 +90,25 @@ async function receive(request: IncomingMessage, telemetry: Telemetry, receiver:
   });
   if (outcome instanceof Refusal) return refuse(outcome, request);
   return { status: 200, headers: { 'content-type': CONTENT_TYPES[format ?? 'json'] }, body: outcome };
+}
+
+/** Why a request may not read a page, if it may not. A browser gives the token as the password of any user. */
+function refuseReader(
+  { headers: { authorization, host } }: IncomingMessage,
+  { token, listen }: ServeSettings,
+  receiver: Receiver,
+): Refusal | undefined {
+  if (token !== undefined) {
+    const login = /^basic +(.*)$/i.exec(authorization ?? '')?.[1];
+    const password = login && String(Buffer.from(login, 'base64')).replace(/^[^:]*:/, '');
+    return receiver.authorize(password ? `Bearer ${password}` : authorization);
+  }
+  // A web site can point its own name at 127.0.0.1, and its script may then read whatever answers there.
+  if (host === undefined || !isLoopback(listen.host) || isLoopback(host.replace(/:\d+$/, ''))) return undefined;
+  return new Refusal(
+    403,
+    'The Host must be localhost or a loopback address. To use another name, set FALLBACK_ALERT_BEARER_TOKEN.',
+  );
 }
 
 function refuse(refusal: Refusal, request: IncomingMessage, extra: OutgoingHttpHeaders = {}): Reply {

@@ -1,16 +1,15 @@
 import { once } from 'node:events';
 import type { AddressInfo, Server, Socket } from 'node:net';
 import { messageOf } from '../common/text.ts';
+import { within } from '../common/within.ts';
 import { type Address, addressLabel } from './address.ts';
 
 const MAX_CONNECTIONS = 10_000;
 
 export interface Listener {
   readonly address: Address;
-  /** Takes no more connections, and resolves when the open ones have finished. */
-  drain(): Promise<void>;
-  /** Cuts the connections that are left. */
-  destroy(): void;
+  /** Takes no more connections, gives the open ones `graceMs` to finish, and cuts those that are left. */
+  close(graceMs: number): Promise<void>;
 }
 
 /** @param onDrain Asks the open connections to close when they can. */
@@ -32,14 +31,12 @@ export async function listen(server: Server, address: Address, flag: string, onD
   server.on('error', () => {});
   return {
     address: { host: address.host, port: (server.address() as AddressInfo).port },
-    drain: () =>
-      new Promise((resolve) => {
-        server.close(() => resolve());
-        // Node would wait for a spare connection that a client opened and never used.
-        for (const socket of sockets) if (socket.bytesRead === 0) socket.destroy();
-        onDrain?.();
-      }),
-    destroy() {
+    async close(graceMs) {
+      const drained = new Promise((resolve) => server.close(resolve));
+      // Node would wait for a spare connection that a client opened and never used.
+      for (const socket of sockets) if (socket.bytesRead === 0) socket.destroy();
+      onDrain?.();
+      await within(graceMs, drained);
       for (const socket of sockets) socket.destroy();
     },
   };

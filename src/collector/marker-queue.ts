@@ -18,6 +18,7 @@ export class MarkerQueue {
   /** A batch stays here until its fate is known. */
   readonly #queue: Marker[] = [];
   #failures = 0;
+  /** Set from the first marker's arrival until the queue is empty, so that only one send is ever under way. */
   #timer: NodeJS.Timeout | undefined;
   #sending: Promise<void> | undefined;
 
@@ -34,33 +35,25 @@ export class MarkerQueue {
     if (!marker.sampled) return;
     if (this.#queue.length >= MAX_QUEUED) this.#drop(1, `${MAX_QUEUED} are waiting for the upstream`);
     else this.#queue.push(marker);
-    if (!this.#timer && !this.#sending) this.#sendIn(GATHER_MS);
+    if (!this.#timer) this.#sendIn(GATHER_MS);
   }
 
   /** Tries once more to send what is left. */
   async close(): Promise<void> {
     await this.#sending;
-    await this.#send();
+    clearTimeout(this.#timer);
+    await this.#sendAll();
     clearTimeout(this.#timer);
     if (this.#queue.length > 0) this.#drop(this.#queue.splice(0).length, 'the upstream did not take them by shutdown');
   }
 
   #sendIn(delayMs: number): void {
-    this.#timer = setTimeout(() => this.#send(), delayMs);
+    this.#timer = setTimeout(() => {
+      this.#sending = this.#sendAll();
+    }, delayMs);
   }
 
-  #send(): Promise<void> {
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
-    this.#sending = this.#sendAll().then((delayMs) => {
-      this.#sending = undefined;
-      if (this.#queue.length > 0) this.#sendIn(delayMs);
-    });
-    return this.#sending;
-  }
-
-  /** Resolves to how long to wait before sending again. */
-  async #sendAll(): Promise<number> {
+  async #sendAll(): Promise<void> {
     while (this.#queue.length > 0) {
       const batch = this.#queue.slice(0, MAX_BATCH);
       try {
@@ -68,7 +61,7 @@ export class MarkerQueue {
         this.counts.sent += batch.length;
       } catch (error) {
         if (error instanceof Refusal && error.retryable) {
-          return error.waitMs(++this.#failures, FIRST_RETRY_MS, LONGEST_RETRY_MS);
+          return this.#sendIn(error.waitMs(++this.#failures, FIRST_RETRY_MS, LONGEST_RETRY_MS));
         }
         // The upstream's own words may quote a span.
         this.#drop(batch.length, error instanceof Refusal ? `refused with ${error.status}` : messageOf(error));
@@ -76,7 +69,7 @@ export class MarkerQueue {
       this.#queue.splice(0, batch.length);
       this.#failures = 0;
     }
-    return GATHER_MS;
+    this.#timer = undefined;
   }
 
   #drop(count: number, why: string): void {

@@ -50,8 +50,7 @@ export async function startServer(
   async function close(): Promise<void> {
     receiver.draining = true;
     // A request that is cut off here was never acknowledged, so its client sends it again.
-    await Promise.all(listeners.map((listener) => within(DRAIN_MS, listener.drain())));
-    for (const listener of listeners) listener.destroy();
+    await Promise.all(listeners.map((listener) => listener.close(DRAIN_MS)));
     await stage.shutdown();
     const lastMarkers = markers?.close() ?? Promise.resolve();
     await within(

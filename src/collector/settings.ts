@@ -128,12 +128,10 @@ function readHeaders(source: ServeSource): Record<string, string> {
   for (const [index, entry] of entries.filter((text) => text.trim()).entries()) {
     const reject = (problem: string) =>
       source.problems.push(`Entry ${index + 1} of FALLBACK_ALERT_FORWARD_HEADERS ${problem}`);
+    const [, key = '', encoded = ''] = /^(.*?)=(.*)$/s.exec(entry) ?? [];
+    const name = key.trim().toLowerCase();
     try {
-      const name = entry
-        .slice(0, Math.max(entry.indexOf('='), 0))
-        .trim()
-        .toLowerCase();
-      const value = decodeURIComponent(entry.slice(entry.indexOf('=') + 1).trim());
+      const value = decodeURIComponent(encoded.trim());
       validateHeaderName(name);
       validateHeaderValue(name, value);
       if (OWN_HEADERS.test(name)) reject(`sets ${name}, which cannot be changed.`);

@@ -69,10 +69,7 @@ export class Journal {
   posted(name: string, result: SendResult): void {
     const delivery: Delivery =
       result.status === 'sent' ? { deliveredAt: Date.now(), problem: undefined } : { problem: result.reason };
-    const { destinations } = this.#soon();
-    const noted = destinations.find((one) => one.name === name);
-    if (noted) Object.assign(noted, delivery);
-    else destinations.push({ name, ...delivery });
+    note(this.#soon(), { name, ...delivery });
   }
 
   /** Returns whether there was anything to store. */
@@ -127,13 +124,15 @@ function add(journal: JournalRecord, news: JournalRecord): void {
   journal.decisions = latest([...journal.decisions, ...news.decisions], MAX_DECISIONS, (one) => JSON.stringify(one));
   journal.warnings = latest([...journal.warnings, ...news.warnings], MAX_WARNINGS, ({ text }) => text);
   journal.jaegerUrl = news.jaegerUrl ?? journal.jaegerUrl;
-  for (const destination of news.destinations) {
-    const known = journal.destinations.find(({ name, channel }) =>
-      channel === undefined ? name === destination.name : channel === destination.channel,
-    );
-    if (known) Object.assign(known, destination);
-    else journal.destinations.push({ ...destination });
-  }
+  for (const destination of news.destinations) note(journal, destination);
+}
+
+function note({ destinations }: JournalRecord, destination: JournalRecord['destinations'][number]): void {
+  const known = destinations.find(({ name, channel }) =>
+    channel === undefined ? name === destination.name : channel === destination.channel,
+  );
+  if (known) Object.assign(known, destination);
+  else destinations.push({ ...destination });
 }
 
 function latest<T extends { at: number }>(entries: T[], most: number, keyOf: (entry: T) => string): T[] {

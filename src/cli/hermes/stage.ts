@@ -2,15 +2,13 @@ import { once } from 'node:events';
 import { fstatSync, ftruncateSync } from 'node:fs';
 import { readFile, rm } from 'node:fs/promises';
 import { type IncomingMessage, request } from 'node:http';
-import { basename, join } from 'node:path';
-import { text } from 'node:stream/consumers';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Server, startServer } from '../../collector/server.ts';
 import { resolveConfig } from '../../config/resolve.ts';
 import { createStage } from '../../engine/stage.ts';
-import type { Log } from '../../model/log.ts';
 import { privateServeSettings } from './serve-settings.ts';
-import { SharedFolder } from './shared-folder.ts';
+import { hasClient, requestsIn } from './shared-folder.ts';
 
 const POLL_MS = 250;
 const MAX_LOG_BYTES = 1_000_000;
@@ -18,9 +16,8 @@ const RETRYABLE = [429, 502, 503, 504];
 const STANDARD_ERROR = 2;
 
 /** The stage that the Hermes plugin runs. It lives until the last Hermes process has gone, or it is told to stop. */
-export async function runStage(path: string, settingsId: string): Promise<number> {
-  const folder = new SharedFolder(path, settingsId);
-  const stateDir = process.env.FALLBACK_ALERT_STATE_DIR?.trim() || join(path, 'state');
+export async function runStage(folder: string, settingsId: string): Promise<number> {
+  const stateDir = process.env.FALLBACK_ALERT_STATE_DIR?.trim() || join(folder, 'state');
   const config = resolveConfig({ stateDir, logger: { warn: writeLog, debug: writeLog } });
   const { log } = config;
   const { settings, problems } = privateServeSettings(config.stateDir);
@@ -30,8 +27,8 @@ export async function runStage(path: string, settingsId: string): Promise<number
 
   /** Returns false if the server asked for one of the requests to be tried later. */
   async function takeRequests(server: Server): Promise<boolean> {
-    for (const file of folder.requests()) {
-      if (stop.signal.aborted || !(await post(file, server, settings.token, log))) return false;
+    for (const file of requestsIn(folder)) {
+      if (stop.signal.aborted || !(await post(file, server, settings.token))) return false;
       await rm(file, { force: true });
     }
     return true;
@@ -42,7 +39,7 @@ export async function runStage(path: string, settingsId: string): Promise<number
   do {
     const server = await startServer(settings, (onMarker) => createStage(config, onMarker), log);
     try {
-      while (!stop.signal.aborted && folder.hasClient()) {
+      while (!stop.signal.aborted && hasClient(folder, settingsId)) {
         await takeRequests(server);
         await sleep(POLL_MS);
       }
@@ -51,21 +48,18 @@ export async function runStage(path: string, settingsId: string): Promise<number
       await server.close();
     }
     // A command that ran while the last alerts were going out found the lock held, and started no stage.
-  } while (!stop.signal.aborted && (folder.hasClient() || (caughtUp && folder.requests().length > 0)));
+  } while (!stop.signal.aborted && (hasClient(folder, settingsId) || (caughtUp && requestsIn(folder).length > 0)));
   writeLog('[fallback-alert] The stage has stopped.');
   return 0;
 }
 
-/** Returns whether the file is done with: taken, or refused for good. */
-async function post(file: string, { http }: Server, token: string | undefined, log: Log): Promise<boolean> {
+/** Returns whether the file is done with: taken, or refused for good. The server logs why it refuses. */
+async function post(file: string, { http }: Server, token: string | undefined): Promise<boolean> {
   const body = await readFile(file);
   const headers = { 'content-type': 'application/json', authorization: `Bearer ${token}` };
   const sent = request({ ...http, method: 'POST', path: '/v1/traces', headers, agent: false }).end(body);
   const [response] = (await once(sent, 'response')) as [IncomingMessage];
-  const answer = await text(response);
-  const { statusCode = 0 } = response;
-  if (statusCode !== 200) log.warnOnce(`request ${statusCode}`, `The stage refused ${basename(file)}: ${answer}`);
-  return !RETRYABLE.includes(statusCode);
+  return !RETRYABLE.includes(response.resume().statusCode ?? 0);
 }
 
 /** Standard error is the log file, opened for appending. It starts afresh when it is full. */

@@ -3,7 +3,7 @@ import { messageOf } from '../../common/text.ts';
 import type { Log } from '../../model/log.ts';
 import { type Export, type Forwarder, Refusal, type Telemetry } from '../exchange.ts';
 import type { SpoolFile, SpoolFolder } from './folder.ts';
-import { JoinedRequest, MAX_JOINED_BYTES } from './joined-request.ts';
+import { joinRequests, MAX_JOINED_BYTES } from './joined-request.ts';
 
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 5_000;
@@ -15,7 +15,7 @@ const SUSPECT_AFTER = { unreachable: 60, other: 3 };
 const FIRST_REST_MS = 15_000;
 const MAX_RESTS = 11;
 
-export interface BacklogParts {
+interface BacklogParts {
   readonly folder: Pick<SpoolFolder, 'read' | 'remove' | 'setAside'>;
   readonly upstream: Forwarder;
   readonly log: Log;
@@ -169,12 +169,11 @@ export class Backlog {
       const { attempt } = first;
       first.attempt = undefined;
       const added = this.#added;
-      const joined = new JoinedRequest(request);
       // Read together: one by one, they would wait behind every client's write, and the queue would only grow.
       const next = await Promise.all(followers.map((follower) => this.#read(follower).catch(() => undefined)));
-      const misfit = next.findIndex((one) => !one || !joined.add(one));
-      entries.push(...(misfit < 0 ? followers : followers.slice(0, misfit)));
-      await (attempt ?? this.#parts.upstream.send(joined.toExport()));
+      const [joined, count] = joinRequests(request, next);
+      entries.push(...followers.slice(0, count - 1));
+      await (attempt ?? this.#parts.upstream.send(joined));
       if (this.#added > added) this.#joinCount = Math.min(entries.length * JOIN_GROWTH, MAX_JOINED);
       this.#waits = 0;
       await Promise.all(entries.map(({ file }) => this.#parts.folder.remove(file, 'sent')));

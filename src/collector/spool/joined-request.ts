@@ -6,44 +6,32 @@ import type { Export } from '../exchange.ts';
 export const MAX_JOINED_BYTES = 3 * 2 ** 20;
 const JSON_LISTS = { traces: 'resourceSpans', metrics: 'resourceMetrics', logs: 'resourceLogs' };
 
-/** Requests of one signal that follow each other, as one request that holds all their data in the same order. */
-export class JoinedRequest {
-  readonly #first: Export;
-  /** Each request's list of resources. Empty until a second request is offered. */
-  readonly #lists: Buffer[] = [];
-  #bytes = 0;
-
-  constructor(first: Export) {
-    this.#first = first;
+/**
+ * One request that holds the data of `first` and of the requests that follow it, in the same order, and how many it
+ * holds. It ends before one that is missing, in the other format, too large, or of an unusual shape. A request that
+ * nothing was joined to stays as it is, byte for byte.
+ */
+export function joinRequests(first: Export, followers: readonly (Export | undefined)[]): [Export, count: number] {
+  if (followers.length === 0) return [first, 1];
+  const { telemetry, format, gzip } = first;
+  /** Each request's list of resources. */
+  const lists: Buffer[] = [];
+  let bytes = 0;
+  for (const request of [first, ...followers]) {
+    const data = request?.format === format && unzipped(request);
+    if (!data || bytes + data.length > MAX_JOINED_BYTES) break;
+    const list = format === 'protobuf' ? data : jsonList(data, JSON_LISTS[telemetry]);
+    if (!list) break;
+    lists.push(list);
+    bytes += data.length;
   }
-
-  /** False, with nothing added, if `next` is in the other format, too large, or of an unusual shape. */
-  add(next: Export): boolean {
-    if (next.format !== this.#first.format) return false;
-    return (this.#lists.length > 0 || this.#take(this.#first)) && this.#take(next);
-  }
-
-  /** A request that nothing was added to stays as it is, byte for byte. */
-  toExport(): Export {
-    if (this.#lists.length < 2) return this.#first;
-    const { telemetry, format, gzip } = this.#first;
-    // Protobuf messages that are written end to end read as one, with their lists joined.
-    const body =
-      format === 'protobuf'
-        ? Buffer.concat(this.#lists)
-        : Buffer.from(`{"${JSON_LISTS[telemetry]}":[${this.#lists.filter((list) => list.length > 0).join()}]}`);
-    return { telemetry, format, gzip, body: gzip ? toGzip(body) : body };
-  }
-
-  #take(request: Export): boolean {
-    const data = unzipped(request);
-    if (!data || this.#bytes + data.length > MAX_JOINED_BYTES) return false;
-    const list = request.format === 'protobuf' ? data : jsonList(data, JSON_LISTS[request.telemetry]);
-    if (!list) return false;
-    this.#lists.push(list);
-    this.#bytes += data.length;
-    return true;
-  }
+  if (lists.length < 2) return [first, 1];
+  // Protobuf messages that are written end to end read as one, with their lists joined.
+  const body =
+    format === 'protobuf'
+      ? Buffer.concat(lists)
+      : Buffer.from(`{"${JSON_LISTS[telemetry]}":[${lists.filter((list) => list.length > 0).join()}]}`);
+  return [{ telemetry, format, gzip, body: gzip ? toGzip(body) : body }, lists.length];
 }
 
 function unzipped({ gzip, body }: Export): Buffer | undefined {

@@ -66,11 +66,9 @@ export class Spool implements Forwarder {
     if (!backlog.empty) return this.#keep(request);
     const attempt = this.#upstream.send(request);
     let answer: Buffer | undefined;
+    const answered = attempt.then((body) => (answer = body));
     try {
-      await within(
-        PATIENCE_MS,
-        attempt.then((body) => (answer = body)),
-      );
+      await within(PATIENCE_MS, answered);
     } catch (error) {
       // A request's own fault is the client's to hear, and does not make it stop sending.
       if (!(error instanceof Refusal) || isFinal(error, request.telemetry)) throw error;

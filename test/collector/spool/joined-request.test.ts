@@ -1,6 +1,6 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
-import { JoinedRequest } from '../../../src/collector/spool/joined-request.ts';
+import { joinRequests } from '../../../src/collector/spool/joined-request.ts';
 import { decode, encode, request, span } from '../../support/otlp.mjs';
 
 const exportOf = (format, data, gzip = false) => ({
@@ -16,18 +16,17 @@ it.each([
 ])('joins %s, zipped or not, in order', (format, print, parse) => {
   const requests = [request([span({ name: 'größe' })]), { resourceSpans: [] }, request([span()], { service: 'other' })];
   const [first, ...rest] = requests.map((one, index) => exportOf(format, print(one), index < 2));
-  const joined = new JoinedRequest(first);
-  expect(rest.map((next) => joined.add(next))).toEqual([true, true]);
-  expect(parse(gunzipSync(joined.toExport().body))).toEqual({
+  const [joined, count] = joinRequests(first, rest);
+  expect(count).toBe(3);
+  expect(parse(gunzipSync(joined.body))).toEqual({
     resourceSpans: requests.flatMap((one) => parse(print(one)).resourceSpans ?? []),
   });
 });
 
 it('keeps every digit of a 64-bit number in JSON', () => {
   const one = exportOf('json', '{"resourceSpans":[{"n":9007199254740993}]}');
-  const joined = new JoinedRequest(one);
-  joined.add(one);
-  expect(String(joined.toExport().body)).toBe('{"resourceSpans":[{"n":9007199254740993},{"n":9007199254740993}]}');
+  const [joined] = joinRequests(one, [one]);
+  expect(String(joined.body)).toBe('{"resourceSpans":[{"n":9007199254740993},{"n":9007199254740993}]}');
 });
 
 it.each([
@@ -41,8 +40,8 @@ it.each([
     [usual, odd],
     [odd, usual],
   ]) {
-    const joined = new JoinedRequest(first);
-    expect(joined.add(next)).toBe(false);
-    expect(joined.toExport()).toBe(first);
+    const [joined, count] = joinRequests(first, [next, usual]);
+    expect(count).toBe(1);
+    expect(joined).toBe(first);
   }
 });
