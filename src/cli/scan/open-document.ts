@@ -101,7 +101,7 @@ export class OpenDocument {
 }
 
 /** A log prefix with one space for each run of them, and a line feed, which no line holds, for each time. */
-export function writerOf(prefix: string): string {
+function writerOf(prefix: string): string {
   if (PUNCTUATION.test(prefix)) return '';
   return prefix.slice(0, MAX_PREFIX).trim().replace(/\s+/g, ' ').replace(TIME, '\n');
 }
