@@ -76,14 +76,9 @@ export class Tally {
     calls[slot].value++;
   }
 
-  request({ fate, route: primary, call, weight }: Request): void {
-    const { route, requests } = this.#seriesOf(call, primary);
-    requests[fate] ??= this.#requests.point({ fate }, routeNames(call, route));
-    const point = requests[fate];
-    const owed = this.#owed.size > 0 ? (this.#owed.get(point) ?? 0) : 0;
-    if (owed > weight) this.#owed.set(point, owed - weight);
-    else if (owed > 0) this.#owed.delete(point);
-    else point.value++;
+  request({ fate, route: primary, call, replaces, weight }: Request): void {
+    if (replaces && replaces.fate !== fate) this.#countRequest(call, primary, replaces.fate, -weight);
+    if (replaces?.fate !== fate) this.#countRequest(call, primary, fate, weight);
     if (call.on && (fate === 'stoodIn' || fate === 'moved')) this.#countStandIn(call, primary, call.on);
   }
 
@@ -151,6 +146,16 @@ export class Tally {
       calls: { answered: undefined },
       requests: { answered: undefined },
     });
+  }
+
+  #countRequest(call: CallOutcome, primary: KeyedRoute, fate: Fate, weight: number): void {
+    const { route, requests } = this.#seriesOf(call, primary);
+    requests[fate] ??= this.#requests.point({ fate }, routeNames(call, route));
+    const point = requests[fate];
+    const owed = this.#owed.size > 0 ? (this.#owed.get(point) ?? 0) : 0;
+    if (owed > weight) this.#owed.set(point, owed - weight);
+    else if (owed > 0) this.#owed.delete(point);
+    else point.value++;
   }
 
   #countStandIn(call: CallOutcome, primary: KeyedRoute, on: KeyedRoute): void {

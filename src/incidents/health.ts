@@ -29,7 +29,7 @@ export function healthOf(record: Readonly<RouteRecord>, now: number): Health {
 
   const inARow = record.unanswered.filter(({ at }) => at > servedAt);
   // By the spans' clock as far as they go, and by ours from there.
-  const unservedMs = (inARow.at(-1)?.at ?? 0) - servedAt + (now - calledAt);
+  const unservedMs = (inARow.at(-1)?.at ?? 0) - (inARow[0]?.at ?? 0) + (now - calledAt);
   const isStalled = exhaustedAt > servedAt || (inARow.length >= IN_A_ROW && unservedMs >= WINDOW_MS);
   const isDown = isStalled || (unanswered >= ENOUGH && 2 * unanswered >= total);
 

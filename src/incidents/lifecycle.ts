@@ -99,15 +99,14 @@ export function review(record: RouteRecord, now: number): void {
   else if (leftMs > GAP_MS) ease(record, incident, marks, now);
 }
 
-/** Takes away the marks that have been untrue for the hold. */
+/** Takes away the marks that have been untrue for the hold, and with them those that nearly have, to make one piece of news. */
 function ease({ hold }: RouteRecord, incident: IncidentRecord, present: readonly Mark[], now: number): void {
-  for (const mark of marksOf(incident)) {
-    const clearedAt = present.includes(mark) ? undefined : (incident.marks[mark]?.clearedAt ?? now);
-    incident.marks[mark] = clearedAt === undefined ? {} : { clearedAt };
-    if (clearedAt === undefined || now - clearedAt < hold.ms) continue;
-    delete incident.marks[mark];
-    hold.easedAt = now;
-  }
+  const clearMs = (mark: Mark): number => now - (incident.marks[mark]?.clearedAt ?? now);
+  for (const mark of marksOf(incident))
+    incident.marks[mark] = present.includes(mark) ? {} : { clearedAt: now - clearMs(mark) };
+  if (marksOf(incident).every((mark) => clearMs(mark) < hold.ms)) return;
+  for (const mark of marksOf(incident)) if (clearMs(mark) >= hold.ms - GAP_MS) delete incident.marks[mark];
+  hold.easedAt = now;
 }
 
 /** The incident calls for a sound. If good news has only just been given, the next must last longer. */

@@ -92,23 +92,24 @@ export interface Setback {
 
 export function addSetback(record: RouteRecord, setback: Setback, moment: Moment): void {
   const { request, at, countedAt = -1 } = setback;
-  const { fate, weight, failures, call, route } = request;
+  const { fate, weight, failures, call, route, replaces } = request;
   const { now } = moment;
   // The counts of answered requests come with the route's activity.
   const count = fate === 'answered' && weight > 0 ? 0 : weight;
   countForShow(record, fate, count, at, now);
+  const replaced = fate !== 'answered' &&
+    replaces && { fate: replaces.fate, at: Math.min(Math.floor(replaces.endMs), at) };
+  if (replaced) countForShow(record, replaced.fate, -weight, replaced.at, now);
   if (now - at > HISTORY_MS) return;
+  if (replaced && replaced.fate !== 'moved') countInWindow(record, replaced.fate, -weight, replaced.at);
   record.calledAt = now;
   if (fate === 'late' || fate === 'stoodIn' || fate === 'moved') record.servedAt = Math.max(record.servedAt, at);
-  if (fate === 'unanswered') {
-    const index = record.unanswered.findIndex((one) => one.at === at);
-    if (weight > 0) record.unanswered = [...record.unanswered, { at }].sort((a, b) => a.at - b.at).slice(-IN_A_ROW);
-    else if (index >= 0) record.unanswered.splice(index, 1);
-  }
+  if (fate === 'unanswered') noteUnanswered(record, at, weight);
 
   const impact = impactOf(request, at);
   const earlier = [openIn(record), record.moves, ...leadUp(record)].flatMap((one) => one?.impact?.firstAt ?? []);
-  impact.sessions = Number(weight > 0 && fate !== 'answered' && countedAt < Math.min(...earlier));
+  const hasSession = call.session !== undefined || !call.isRootless;
+  impact.sessions = Number(weight > 0 && fate !== 'answered' && hasSession && countedAt < Math.min(...earlier));
   if (fate === 'moved') {
     addMove(record, setback, impact, moment);
     return;
@@ -132,12 +133,22 @@ export function addSetback(record: RouteRecord, setback: Setback, moment: Moment
   else addImpact(impactIn(slot), impact, weight);
 }
 
+/** Keeps the first of a run, which says how long it has lasted, and the latest. */
+function noteUnanswered(record: RouteRecord, at: number, weight: number): void {
+  const run = record.unanswered.filter((one) => one.at > record.servedAt);
+  const index = run.findIndex((one) => one.at === at);
+  if (weight > 0) run.push({ at });
+  else if (index >= 0) run.splice(index, 1);
+  run.sort((a, b) => a.at - b.at).splice(1, Math.max(0, run.length - IN_A_ROW));
+  record.unanswered = run;
+}
+
 /** Apps choose between models all day, so a move is trouble only where it is rare, or once the route has stopped. */
 function addMove(record: RouteRecord, { request, at, move }: Setback, impact: Impact, moment: Moment): void {
   if (move === 'return' || record.isRetired) return;
   const { on, sessionKey } = request.call;
   record.moves ??= { at };
-  record.moves.moved = (record.moves.moved ?? 0) + 1;
+  record.moves.moved = (record.moves.moved ?? 0) + Number(request.replaces?.fate !== 'moved');
   addImpact(impactIn(record.moves), impact, 1);
   const isRare = moment.isSmall && !move && !record.routine.includes(on?.key ?? '');
   if (isRare || hasStopped(record, moment)) countMoves(record, moment, sessionKey);

@@ -176,15 +176,13 @@ export class Tracker {
     this.#services.update(serviceId, add, then);
   }
 
-  #noteAnswer(meter: Meter, { fate, route, call }: Request): void {
+  #noteAnswer(meter: Meter, { fate, route, call, replaces }: Request): void {
     const { on = route, startMs, endMs } = call;
     const answerer = on === route ? meter : this.#meterOf(call, on);
     const activity = this.#activityOf(answerer);
     const at = this.#noLaterThanNow(endMs);
-    if (fate === 'answered') {
-      const slot = at - (at % TICK_MS);
-      activity.answered.set(slot, (activity.answered.get(slot) ?? 0) + 1);
-    }
+    if (fate === 'answered') addToSlot(activity.answered, at, 1);
+    if (fate === 'answered' && replaces) addToSlot(activity.answered, Math.min(Math.floor(replaces.endMs), at), -1);
     if (answerer !== meter) activity.standsInFor = meter.subject.route;
     if (fate !== 'late') {
       activity.answers++;
@@ -244,6 +242,11 @@ export class Tracker {
   #noLaterThanNow(ms: number): number {
     return Math.floor(Math.min(ms, this.#parts.now()));
   }
+}
+
+function addToSlot(slots: Map<number, number>, at: number, count: number): void {
+  const slot = at - (at % TICK_MS);
+  slots.set(slot, (slots.get(slot) ?? 0) + count);
 }
 
 function momentOf({ served, sessions }: Readonly<ServiceRecord>, now: number): Moment {

@@ -63,7 +63,7 @@ export class Lanes implements CallSink {
       (session) => judgeCall(session, call, earlier, settings, nowMs),
       (verdict) => {
         needsTurnEnd = verdict.needsTurnEnd;
-        this.#conclude(verdict, call);
+        this.#conclude(verdict, call, earlier);
       },
     );
     if (needsTurnEnd !== undefined) return needsTurnEnd;
@@ -133,9 +133,9 @@ export class Lanes implements CallSink {
     );
   }
 
-  #conclude({ ruling, changes }: Verdict, call: Call): void {
+  #conclude({ ruling, changes }: Verdict, call: Call, earlier: readonly Call[]): void {
     this.#parts.log.debug?.(`${describe(call)}: ${ruling.why}`);
-    if (!call.again) this.#parts.sink.outcome(this.#reporter.outcomeOf(call, ruling));
+    if (!call.again) this.#parts.sink.outcome(this.#reporter.outcomeOf(call, ruling, earlier));
     if (ruling.standsInFor) this.#reporter.active(call);
     for (const change of changes) this.#reporter.change(change, call);
   }

@@ -34,12 +34,13 @@ export class Reporter {
     this.#log = log;
   }
 
-  outcomeOf(call: Call, ruling: Omit<Ruling, 'why'> = {}): CallOutcome {
+  outcomeOf(call: Call, ruling: Omit<Ruling, 'why'> = {}, earlier?: readonly Call[]): CallOutcome {
     const primary = ruling.standsInFor;
     const route = call.routes?.answered ?? ruling.due;
     const on = route && (primary ? this.keys.ofStandIn(route, primary) : this.keys.of(route));
     const after = call.after && this.#hiddenFailure(call, call.after, primary);
-    return new Outcome(call, on, primary && this.keys.of(primary), ruling, after);
+    const follows = route && earlier?.length ? answerBefore(earlier, route, primary) : undefined;
+    return new Outcome(call, on, primary && this.keys.of(primary), ruling, after, follows);
   }
 
   #hiddenFailure(call: Call, { route, reason }: NonNullable<Call['after']>, primary?: KnownRoute): CallOutcome {
@@ -126,6 +127,7 @@ class Outcome implements CallOutcome {
   readonly isSideCall: boolean;
   readonly isMove: boolean;
   readonly after: CallOutcome | undefined;
+  readonly follows: CallOutcome['follows'];
   readonly turnId: string;
   readonly isRootless: boolean;
   readonly session: string | undefined;
@@ -137,6 +139,7 @@ class Outcome implements CallOutcome {
     standsInFor: KeyedRoute | undefined,
     ruling: Omit<Ruling, 'why'>,
     after: CallOutcome | undefined,
+    follows: CallOutcome['follows'],
   ) {
     this.service = call.service;
     this.environment = call.environment;
@@ -154,6 +157,7 @@ class Outcome implements CallOutcome {
     this.isSideCall = ruling.isSideCall === true;
     this.isMove = ruling.isMove === true;
     this.after = after;
+    this.follows = follows;
     this.turnId = call.turnId;
     this.isRootless = call.parentless !== undefined;
     this.session = call.session;
@@ -176,6 +180,13 @@ function answersOf({ type, kind, about, standIns, to }: Change, call: Call): rea
   // Its answer came before the failure did, and only the lane's note of it is left.
   const routes = { asked: to, answered: to, key: '' };
   return [{ ...call, ...about, startMs: about.endMs, outcome: 'answered', routes, after: undefined, usage: undefined }];
+}
+
+function answerBefore(earlier: readonly Call[], route: KnownRoute, primary?: KnownRoute): CallOutcome['follows'] {
+  const isOn = ({ routes }: Call, one: KnownRoute | undefined): boolean =>
+    !!routes && !!one && sameRoute(routes.answered, one);
+  const last = earlier.findLast((call) => isOn(call, route) || isOn(call, primary));
+  return last?.outcome === 'answered' ? { endMs: last.endMs, isStandIn: !!primary && !isOn(last, primary) } : undefined;
 }
 
 function spanOf({ about: { traceId, spanId, endMs, sampled }, lane }: Change): SpanRef {

@@ -8,6 +8,8 @@ const ENOUGH_ANSWERS = 20;
 const ANSWERS_PER_ROUND = 200;
 /** Answers that have been late for this long are the route's new pace. */
 const LATE_BECOMES_USUAL_MS = 60 * 60_000;
+/** A failure that began this long before its route's latest answer did may be left over from trouble that has passed. */
+const OVERTAKEN_MS = 60_000;
 
 /** How fast one route of one service usually answers. */
 export class Pace {
@@ -21,6 +23,9 @@ export class Pace {
   #lateSinceMs = 0;
   #lastLateMs = 0;
   #lateTookMs = 0;
+  /** When the route was first seen to answer again, and when the latest failure that its answers had overtaken ended. */
+  #backMs = 0;
+  #overtakenMs = 0;
 
   /** How long a call may take before it has hung, or is late. */
   get limitMs(): number {
@@ -32,6 +37,21 @@ export class Pace {
   hasHung({ startMs, endMs }: CallOutcome): boolean {
     const isSlow = endMs - this.#lastLateMs < this.limitMs;
     return endMs - startMs > Math.max(this.limitMs, isSlow ? 2 * this.#lateTookMs : 0);
+  }
+
+  /** Takes in a failure, and says whether it is the tail of past trouble. One that began after the route was back is not. */
+  isTail({ startMs, endMs }: CallOutcome): boolean {
+    if (this.askedMs - startMs <= OVERTAKEN_MS || this.askedMs > endMs) return false;
+    if (startMs > this.#overtakenMs) this.#backMs = this.askedMs;
+    this.#overtakenMs = endMs;
+    return startMs < this.#backMs;
+  }
+
+  /** A stand-in has answered a request. If that took long, the others that are still open may end the same way. */
+  rescued(startMs: number, endMs: number): void {
+    if (endMs - startMs <= this.limitMs) return;
+    this.#lastLateMs = endMs;
+    this.#lateTookMs = endMs - startMs;
   }
 
   /** Takes in an answer, and says whether it was late. A long answer may take long, so time is judged for each token. */

@@ -8,8 +8,8 @@ import { Pace } from './requests-pace.ts';
 const BACK_OFF_MS = 30_000;
 /** A request that has gone on failing for this long is unanswered, and so is each further attempt. */
 const PATIENCE_MS = 2 * 60_000;
-/** A failure that began this long before its route's latest answer did is the tail of trouble that is over. */
-const OVERTAKEN_MS = 60_000;
+/** A rate limit often asks for a minute. */
+const RETRY_AFTER_MS = 65_000;
 /** How long a request with no news waits for its answer, or for the end of its turn. */
 const FORGET_MS = 15 * 60_000;
 const MAX_WAITING = 20_000;
@@ -26,6 +26,8 @@ interface Waiting {
   last: CallOutcome;
   /** `last` has not ended. It is only past its limit. */
   isHung: boolean;
+  /** Some failure of it is the route's, and not the caller's. */
+  isFault: boolean;
   /** When it last had news, by the engine's clock. */
   heardMs: number;
   /** It has been counted as unanswered, which an answer would take back. */
@@ -65,8 +67,9 @@ export class Requests {
       return;
     }
     const isLate = this.#paceOf(call, on).answered(call);
-    if (call.standsInFor) this.#stoodIn(call, call.standsInFor, call.isMove);
-    else this.#answered(call, on, isLate ? 'late' : 'answered');
+    if (call.standsInFor) this.#lastStandIn = call;
+    const fate = call.standsInFor ? standInFate(call) : isLate ? 'late' : 'answered';
+    this.#answered(call, call.standsInFor ?? on, fate, replacedBy(call));
   }
 
   /** Takes a call that is still open, as if it had timed out now. Returns whether that settles it. */
@@ -80,10 +83,22 @@ export class Requests {
 
   /** A finding may show what its calls did not: that answers were given in another's place, or that a turn has given up. */
   signal({ finding, primary, answers, sessionKey }: FallbackSignal): void {
-    for (const call of answers) {
-      if (!call.on || call.spanId === this.#lastStandIn?.spanId) continue;
-      this.#emit({ fate: 'answered', route: call.on, call, failures: NONE, waitedMs: 0, weight: -1 });
-      this.#stoodIn(call, primary, finding.kind === 'switch');
+    const last = answers.at(-1);
+    if (last?.on && last.spanId !== this.#lastStandIn?.spanId) {
+      this.#emit({
+        fate: 'answered',
+        route: last.on,
+        call: last,
+        failures: NONE,
+        replaces: undefined,
+        waitedMs: 0,
+        weight: -1,
+      });
+      const fate = finding.kind === 'switch' ? 'moved' : 'stoodIn';
+      for (const [index, call] of answers.entries()) {
+        const before = answers[index - 1];
+        this.#answered(call, primary, fate, before && { fate, endMs: before.endMs });
+      }
     }
     if (finding.kind !== 'exhausted') return;
     for (const waiting of this.#byKey.get(finding.traceId) ?? this.#byKey.get(sessionKey) ?? NONE) {
@@ -110,12 +125,7 @@ export class Requests {
     return false;
   }
 
-  #stoodIn(call: CallOutcome, primary: KeyedRoute, isMove: boolean): void {
-    this.#lastStandIn = call;
-    this.#answered(call, primary, isMove ? 'moved' : 'stoodIn');
-  }
-
-  #answered(call: CallOutcome, route: KeyedRoute, fate: Fate): void {
+  #answered(call: CallOutcome, route: KeyedRoute, fate: Fate, replaces: Request['replaces']): void {
     let failures: readonly CallOutcome[] = NONE;
     if (this.#waiting.size > 0) this.#makeRoom();
     for (const waiting of (this.#waiting.size > 0 && this.#byKey.get(keyOf(call))) || NONE) {
@@ -125,11 +135,14 @@ export class Requests {
       const ended = isEndOf(waiting, call) ? waiting.failures.slice(0, -1) : waiting.failures;
       failures = [...failures, ...ended.filter((one) => call.standsInFor || one.outcome === 'failed')];
     }
+    const first = failures[0];
+    if (first && call.standsInFor) this.#paceOf(call, route).rescued(first.startMs, call.endMs);
     this.#emit({
-      fate: fate === 'moved' && failures.length > 0 ? 'stoodIn' : fate,
+      fate: first && fate === 'moved' ? 'stoodIn' : fate,
       route,
       call,
       failures,
+      replaces: first ? replacedBy(first) : replaces,
       waitedMs: 0,
       weight: 1,
     });
@@ -154,10 +167,11 @@ export class Requests {
     }
     if (!waiting) {
       if (others[0] && others.length >= MAX_WAITING_TOGETHER) this.#giveUp(others[0]);
-      waiting = { key, route, failures: NONE, last: call, isHung, heardMs: 0, counted: undefined };
+      waiting = { key, route, failures: NONE, last: call, isHung, isFault: false, heardMs: 0, counted: undefined };
       this.#byKey.set(key, [...(this.#byKey.get(key) ?? NONE), waiting]);
     }
     Object.assign(waiting, { failures: [...waiting.failures, call], last: call, isHung, heardMs: this.#now() });
+    waiting.isFault ||= this.#isFault(call);
     const endsWithPause = this.#sessionsRoam ? isShared(call) : call.isRootless;
     for (const list of endsWithPause ? [this.#waiting, this.#rootless] : [this.#waiting]) {
       list.delete(waiting);
@@ -171,19 +185,26 @@ export class Requests {
   #count(waiting: Waiting): void {
     const { route, last, failures, counted } = waiting;
     this.#rootless.delete(waiting);
-    if (counted?.failures === failures || !failures.some((call) => this.#isFault(call))) return;
+    if (counted?.failures === failures || !waiting.isFault) return;
     if (counted) this.#emit({ ...counted, weight: -1 });
     const waitedMs = Math.max(0, this.#now() - waiting.heardMs);
-    waiting.counted = { fate: 'unanswered', route, call: last, failures, waitedMs, weight: 1 };
+    waiting.counted = {
+      fate: 'unanswered',
+      route,
+      call: last,
+      failures,
+      replaces: replacedBy(failures[0] ?? last),
+      waitedMs,
+      weight: 1,
+    };
     this.#emit(waiting.counted);
   }
 
   #isFault(call: CallOutcome): boolean {
     const { on, outcome, reason, startMs, endMs } = call;
     if (!on || call.isSideCall || reason === 'context_length' || reason === 'content_filter') return false;
-    const { askedMs, limitMs } = this.#paceOf(call, on);
-    const isOvertaken = askedMs - startMs > OVERTAKEN_MS && askedMs <= endMs;
-    return !isOvertaken && (outcome === 'failed' || endMs - startMs > limitMs);
+    const pace = this.#paceOf(call, on);
+    return (outcome === 'failed' || endMs - startMs > pace.limitMs) && !pace.isTail(call);
   }
 
   #giveUp(waiting: Waiting): void {
@@ -211,6 +232,15 @@ export class Requests {
   }
 }
 
+function standInFate({ isMove }: CallOutcome): Fate {
+  return isMove ? 'moved' : 'stoodIn';
+}
+
+function replacedBy(call: CallOutcome): Request['replaces'] {
+  const { follows } = call;
+  return follows && { fate: follows.isStandIn ? standInFate(call) : 'answered', endMs: follows.endMs };
+}
+
 /** With no span of the app's around a call, its retry is in another trace. */
 function keyOf(call: CallOutcome): string {
   return call.isRootless ? call.sessionKey : call.traceId;
@@ -231,7 +261,8 @@ function isAnswerTo(waiting: Waiting, call: CallOutcome): boolean {
   if (isEndOf(waiting, call)) return true;
   if (call.traceId === last.traceId) return call.endMs >= last.endMs - SLACK_MS && call.turnId === last.turnId;
   const pauseMs = call.startMs - last.endMs;
-  return pauseMs > -SLACK_MS && pauseMs < BACK_OFF_MS && (!isShared(call) || !!call.standsInFor);
+  const longestMs = last.reason === 'rate_limit' ? RETRY_AFTER_MS : BACK_OFF_MS;
+  return pauseMs > -SLACK_MS && pauseMs < longestMs && (!isShared(call) || !!call.standsInFor);
 }
 
 /** Whether a failed call is one more attempt at the request. A hung call is not judged yet, so it may be any stand-in. */

@@ -11,7 +11,7 @@ import type { CallOutcome, KeyedRoute } from './signal.ts';
  */
 export type Fate = 'answered' | 'stoodIn' | 'moved' | 'unanswered' | 'late';
 
-/** One answer asked of one route, with its retries and its stand-ins. */
+/** The work asked of one route in a turn, with its retries and its stand-ins. It comes again with each further answer. */
 export interface Request {
   readonly fate: Fate;
   /** The route that it is counted for. */
@@ -20,6 +20,8 @@ export interface Request {
   readonly call: CallOutcome;
   /** Its calls that failed, on the route or on a stand-in. */
   readonly failures: readonly CallOutcome[];
+  /** How the same request was counted at its last answer. This takes the place of that. */
+  readonly replaces: { readonly fate: Fate; readonly endMs: number } | undefined;
   /** How long after `call` ended it was given up on. */
   readonly waitedMs: number;
   /** `-1` takes back a request that was counted too soon. It then comes again, with its true fate. */

@@ -57,6 +57,8 @@ export interface CallOutcome extends SpanRef {
   readonly isMove: boolean;
   /** The failure just before it, where that has no span of its own. */
   readonly after: CallOutcome | undefined;
+  /** The answer that its turn had last from this route or its primary, unless a call to them has failed since. */
+  readonly follows: { readonly endMs: number; readonly isStandIn: boolean } | undefined;
   /** Tells apart the turns of one trace. */
   readonly turnId: string;
   /** The app has no span of its own around the call, so a retry would be another trace. */

@@ -110,7 +110,7 @@ export interface RouteRecord {
   askedAt: number;
   answeredAt: number;
   servedAt: number;
-  /** The latest three unanswered requests, and the latest exhausted turn of a small service. */
+  /** The first and the latest two unanswered requests since `servedAt`, and the latest exhausted turn of a small service. */
   unanswered: { at: number }[];
   exhaustedAt: number;
   lastFailure?: { at: number; readonly reason: FailureReason };

@@ -26,7 +26,11 @@ export interface Told extends Standing, Heard {
 
 /** What a channel is to hear of a group now, given what it was last told. */
 export function due(present: Present, told: Told, now: number): Occasion | undefined {
-  if (exceeds(present, told)) return 'worse';
+  if (exceeds(present, told)) {
+    // An outage raises its flags within seconds of one another, and one sound is enough for those.
+    const isOneMoreFlag = told.flags.length > 0 && !exceeds({ ...present, flags: [] }, told);
+    return isOneMoreFlag && now - told.newsAt < GAP_MS ? undefined : 'worse';
+  }
   if (present.hasEndings || exceeds(told, present)) {
     if (now - told.newsAt < GAP_MS) return undefined;
     return present.open > 0 ? 'better' : 'resolved';

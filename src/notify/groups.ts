@@ -1,6 +1,6 @@
 import { digest } from '../common/digest.ts';
 import { noImpact } from '../incidents/impact.ts';
-import { isOnlyMoves, isStale, levelOf, marksOf, rankOf } from '../incidents/incident.ts';
+import { isOnlyMoves, isStale, LEVELS, levelOf, marksOf, rankOf } from '../incidents/incident.ts';
 import { DAY } from '../incidents/timings.ts';
 import type { ChannelLog, IncidentRecord, Mark, Subject, ToldIncident } from '../model/stored.ts';
 import type { Present, Standing, Told } from './due.ts';
@@ -63,7 +63,7 @@ function groupOf(key: string, members: readonly IncidentRecord[], log: Readonly<
   const reopened = new Set(ended.map(({ subject }) => subject.id));
   const open = members
     .filter((one) => !one.ending && (reopened.has(one.subject.id) || !isToldSingly(one, entries.get(one.id), waiting)))
-    .sort((a, b) => Number(isStale(a, now)) - Number(isStale(b, now)) || rankOf(b) - rankOf(a) || bySize(a, b));
+    .sort((a, b) => urgencyOf(b, entries, now) - urgencyOf(a, entries, now) || rankOf(b) - rankOf(a) || bySize(a, b));
 
   // An incident that no request has shown for an hour counts on neither side, so that it cannot hide a fresh one.
   const fresh = (one: IncidentRecord, marks: readonly Mark[] = marksOf(one)): readonly Mark[] =>
@@ -84,15 +84,27 @@ function groupOf(key: string, members: readonly IncidentRecord[], log: Readonly<
     present: {
       ...present,
       hasEndings: ended.some(isOwed) || (open.length === 0 && ended.length > 0),
-      reminders: remindersOf(open.filter((one) => fresh(one).length > 0 && !isOnlyMoves(one))),
+      reminders: remindersOf(
+        open.filter((one) => fresh(one).length > 0 && !isOnlyMoves(one)),
+        at,
+      ),
     },
     told: { ...told, open: isFirstWord ? 0 : told.open, at, newsAt, reminders },
   };
 }
 
-function remindersOf(loud: readonly IncidentRecord[]): Present['reminders'] {
-  const goesOn = ({ mendedAt, marks }: IncidentRecord): boolean =>
-    !mendedAt && Object.values(marks).some(({ clearedAt }) => !clearedAt);
+/** A message leads with the worst level that holds now, and within that with what the channel has not heard. */
+function urgencyOf(incident: IncidentRecord, entries: Group['entries'], now: number): number {
+  if (isStale(incident, now)) return -1;
+  const holding = marksOf(incident).filter((mark) => !incident.marks[mark]?.clearedAt);
+  const told = entries.get(incident.id)?.marks ?? [];
+  return 2 * LEVELS.indexOf(levelOf(holding)) + Number(holding.some((mark) => !told.includes(mark)));
+}
+
+/** With no request since the last message, a reminder would have nothing to add. */
+function remindersOf(loud: readonly IncidentRecord[], heardAt: number): Present['reminders'] {
+  const goesOn = ({ mendedAt, calledAt, marks }: IncidentRecord): boolean =>
+    !mendedAt && calledAt > heardAt && Object.values(marks).some(({ clearedAt }) => !clearedAt);
   if (loud.length === 0) return 'muted';
   return loud.some(goesOn) ? 'loud' : 'none';
 }

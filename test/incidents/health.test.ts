@@ -78,9 +78,9 @@ describe('a busy service is not down', () => {
   test('once calls that seemed to hang prove to be slow, and that pace is usual after an hour', async () => {
     const { live, story, heard } = await busy();
     await live(70, (call) => call(GPT, { ms: 100 * SECOND }), { perMinute: 10 });
-    expect(story()).toEqual(['down!', 'degraded', 'still degraded!', 'resolved']);
-    expect(heard[2].title).toContain('all requests are very slow');
-    expect(heard[3].incident).toMatchObject({ unanswered: 0, failedCalls: 0 });
+    expect(story()).toEqual(['degraded!', 'still degraded!', 'resolved']);
+    expect(heard[1].title).toContain('all requests are very slow');
+    expect(heard[2].incident).toMatchObject({ unanswered: 0, failedCalls: 0 });
   });
 });
 
@@ -97,11 +97,38 @@ test.each([
   expect(heard).toEqual([]);
 });
 
-test('timeouts that end after the provider is back make no sound', async () => {
+test.each([120, 600])(
+  'timeouts of %i s that end after the provider is back make no sound, then or later',
+  async (seconds) => {
+    const { live, story } = await busy();
+    await live(4, (call) => call(GPT, { error: 'timeout', ms: seconds * SECOND }));
+    await live(30, well, { perMinute: 10 });
+    expect(story()).toEqual(['degraded!', 'down!', 'resolved']);
+  },
+);
+
+test('timeouts that go on are counted, though some calls are answered meanwhile', async () => {
+  const { live, heard } = await busy();
+  await live(7, (call, n) => call(GPT, n % 5 ? { error: 'timeout', ms: 120 * SECOND } : {}));
+  expect(heard.at(-1).incident).toMatchObject({ status: 'open', level: 'down' });
+});
+
+test('a primary that times out before the fallback answers is soon known to be on the fallback', async () => {
   const { live, story } = await busy();
-  await live(4, (call) => call(GPT, { error: 'timeout', ms: 600 * SECOND }));
-  await live(15, well);
-  expect(story()).toEqual(['down!', 'resolved']);
+  await live(15, (call) => call(GPT, { error: 'timeout', ms: 120 * SECOND }).then(() => call(CLAUDE)));
+  expect(story()).toEqual(['degraded!', 'down!', 'fallback']);
+});
+
+test("a turn's calls to one route are one request, so a tool loop that fails at its end is an outage", async () => {
+  const { live, story, processor } = startWorld();
+  const loop = (last) => async (call) => {
+    for (let step = 0; step < 4; step++) await call(GPT, { ms: 500 });
+    await call(GPT, { ms: 500, ...last });
+  };
+  await live(3, loop({}));
+  await live(2, loop({ error: '500' }));
+  expect(story().at(-1)).toBe('down!');
+  expect(processor.status().routes[0].lastHour).toMatchObject({ answered: 60, unanswered: 40 });
 });
 
 describe('a quiet service', () => {
@@ -117,7 +144,7 @@ describe('a quiet service', () => {
     await live(0.15, fails(), { users: 1 });
     await idle(0.5);
     expect(story()).toEqual([]);
-    await idle(0.5);
+    await idle(0.6);
     expect(story()).toEqual(['down!']);
   });
 
@@ -126,15 +153,15 @@ describe('a quiet service', () => {
     void turn('s1', async (call) => {
       for (let n = 0; n < 18; n++) await call(GPT, { error: '503', ms: 10 * SECOND });
     });
-    await idle(2.9);
+    await idle(3.3);
     expect(story()).toEqual(['down!']);
   });
 
-  test('makes no sound once its last request is an hour old, and closes the incident after a day', async () => {
+  test('makes no further sound while no request comes, and closes the incident after a day', async () => {
     const { live, idle, story, heard } = startWorld();
     await live(0.2, fails(), { users: 1 });
     await idle(26 * 60);
-    expect(story()).toEqual(['down!', 'still down!', 'still down', 'resolved']);
+    expect(story()).toEqual(['down!', 'still down', 'resolved']);
     expect(heard.at(-1).title).toContain('the primary may still be failing');
   });
 });

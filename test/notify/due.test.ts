@@ -14,7 +14,9 @@ test('the number of incidents is news at 1, 2, 3, 9, 27 and 81', () => {
 test.each([
   ['a first incident', { bad: 0 }, { open: 0, bad: 0 }, 0, 'worse'],
   ['a route going down', { down: 1 }, {}, 0, 'worse'],
-  ['a new flag, though another has gone', { flags: ['auth'] }, { flags: ['failing'] }, 0, 'worse'],
+  ['a new flag, though another has gone', { flags: ['auth'] }, { flags: ['failing'] }, MINUTE, 'worse'],
+  ['one more flag right after a sound', { flags: ['auth', 'failing'] }, { flags: ['auth'] }, 0, undefined],
+  ['a first flag', { flags: ['auth'] }, {}, 0, 'worse'],
   ['a flag going', {}, { flags: ['auth'] }, MINUTE, 'better'],
   ['good news right after other news', {}, { down: 1 }, MINUTE - 1, undefined],
   ['the end of one of several', { hasEndings: true }, {}, MINUTE, 'better'],

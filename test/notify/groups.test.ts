@@ -122,6 +122,14 @@ test("yesterday's findings open no incident, and get one muted notice", async ()
   expect(alerter.board.open()).toEqual([]);
 });
 
+test('the message for a new outage leads with it, and not with one that is ending', async () => {
+  const { live, heard } = startWorld();
+  await live(2, fails(), { service: 'a', perMinute: 60, users: 100 });
+  await live(1.2, well, { service: 'a' });
+  await live(0.3, fails(), { service: 'b' });
+  expect(heard.at(-1)).toMatchObject({ silent: false, incident: { service: 'b' } });
+});
+
 test('staging neither speaks for production nor ends its incident', async () => {
   const { live, heard } = startWorld();
   await live(2, fails(), { environment: 'staging' });

@@ -51,7 +51,8 @@ export function groupAlert(
   const named = others.slice(0, MAX_NAMED).map((other): Field => {
     const { subject, ending } = other;
     const state = !ending ? `Also ${stateOf(other)}` : ending.how === 'mended' ? 'Resolved' : 'Closed';
-    return [state, `${subject.service}: ${routeLabel(subject.route)}`];
+    const past = ending ? `, which was ${stateOf(other, other.worstLevel)} ${whenOf(other, now)}` : '';
+    return [state, `${subject.service}: ${routeLabel(subject.route)}${past}`];
   });
   const unnamed = open.length + ended.filter((one) => shown.includes(one)).length - 1 - named.length;
   const { trace } = worst.impact;
@@ -157,10 +158,17 @@ function endTitle({ ending, impact: { firstAt = 0, lastAt = 0 } }: IncidentRecor
 }
 
 function endFields(incident: IncidentRecord, now: number): Field[] {
-  const { firstAt = now, lastAt = firstAt } = incident.impact;
+  return [
+    ...impactFields(incident),
+    ['At its worst', stateOf(incident, incident.worstLevel)],
+    ['When', whenOf(incident, now)],
+  ];
+}
+
+function whenOf({ impact }: IncidentRecord, now: number): string {
+  const { firstAt = now, lastAt = firstAt } = impact;
   const [from, to] = [timeLabel(firstAt, now), timeLabel(lastAt, now)];
-  const when = from === to ? `at ${to}` : `${from.replace(' UTC', '')} to ${to}`;
-  return [...impactFields(incident), ['At its worst', stateOf(incident, incident.worstLevel)], ['When', when]];
+  return from === to ? `at ${to}` : `from ${from.replace(' UTC', '')} to ${to}`;
 }
 
 function rounded(tokens: number): string {
