@@ -1,7 +1,6 @@
 import { digest } from '../common/digest.ts';
 import type { StoredRecord, StoredTables } from '../model/state.ts';
-import type { Switches } from './released.ts';
-import type { Audience, Reading } from './sources.ts';
+import { type OldRecords, readSwitches } from './old-records.ts';
 import { INHERITS } from './tables.ts';
 
 /** The tables of today that get a record under each key of an old table. */
@@ -18,16 +17,18 @@ const PER_STEP = 250;
  * Adds the records of folder format 1 to `tables`, in the present format. It yields now and then, for the app's own work.
  * Gives whether it could convert them all.
  */
-export function* upgradeFolder(old: StoredTables, tables: StoredTables): Generator<undefined, boolean> {
-  // A folder served one process, so the set of channels that was written last is the one.
-  const keysOf = (table: string): string[] => [...(old.get(table)?.keys() ?? [])];
-  const key = keysOf('roster').at(-1) ?? keysOf('switches').at(-1) ?? keysOf('groups').at(-1) ?? '';
-  const audience = { key, channels: keysOf('outbox') };
+export function* upgradeFolder(stored: StoredTables, tables: StoredTables): Generator<undefined, boolean> {
+  const keysOf = (table: string): string[] => [...(stored.get(table)?.keys() ?? [])];
+  const old: OldRecords = {
+    // A folder served one process, so the set of channels that was written last is the one.
+    audience: keysOf('roster').at(-1) ?? keysOf('switches').at(-1) ?? keysOf('groups').at(-1) ?? '',
+    channels: keysOf('outbox'),
+    get: (format, table, key) => (format === 2 ? stored.get(table)?.get(key)?.record : undefined),
+  };
   let [count, isWhole] = [0, true];
-  for (const [table, key, expiresAtMs] of heirsOf(old, audience)) {
+  for (const [table, key, expiresAtMs] of heirsOf(stored, old)) {
     try {
-      const reading = INHERITS[table]?.(key, audience);
-      const record = reading && finish(reading, old);
+      const record = INHERITS[table]?.(old, key);
       const records = tables.get(table) ?? new Map<string, StoredRecord>();
       if (record) tables.set(table, records.set(key, { record, expiresAtMs }));
     } catch {
@@ -38,20 +39,10 @@ export function* upgradeFolder(old: StoredTables, tables: StoredTables): Generat
   return isWhole;
 }
 
-function* heirsOf(old: StoredTables, audience: Audience): Generator<[table: string, key: string, expiresAtMs: number]> {
-  const switches = old.get('switches')?.get(audience.key);
-  for (const { service, environment, routes } of (switches?.record as Switches | undefined)?.services ?? [])
-    for (const { key } of routes)
-      yield ['health', audience.key + digest(service, environment, key), switches?.expiresAtMs ?? 0];
-  for (const [name, records] of old)
+function* heirsOf(stored: StoredTables, old: OldRecords): Generator<[table: string, key: string, expiresAtMs: number]> {
+  const switchesExpireMs = stored.get('switches')?.get(old.audience)?.expiresAtMs ?? 0;
+  for (const { service, environment, routes } of readSwitches(old))
+    for (const { key } of routes) yield ['health', old.audience + digest(service, environment, key), switchesExpireMs];
+  for (const [name, records] of stored)
     for (const heir of HEIRS[name] ?? []) for (const [key, { expiresAtMs }] of records) yield [heir, key, expiresAtMs];
-}
-
-function finish<T>(reading: Reading<T>, old: StoredTables): T {
-  let step = reading.next();
-  while (!step.done)
-    step = reading.next(
-      step.value.map(({ format, table, key }) => (format === 2 ? old.get(table)?.get(key)?.record : undefined)),
-    );
-  return step.value;
 }

@@ -1,6 +1,8 @@
 import type { Chain, Lane, LaneName, SessionRecord, Usual } from '../lanes/record.ts';
 import type { FailureReason, FallbackKind } from '../model/finding.ts';
+import type { TraceRef } from '../model/stored.ts';
 import { type KnownRoute, sameRoute } from '../routes/routes.ts';
+import { type OldRecords, readFormat1 } from './old-records.ts';
 
 /** A lane as Redis format 1 stored it. The lanes of one session were a linked list. */
 interface Format1Lane {
@@ -24,7 +26,7 @@ interface Format1Lane {
     readonly kind: 'switch' | 'exhausted';
     readonly route: KnownRoute;
     readonly reason?: FailureReason;
-    readonly about: { readonly traceId: string; readonly spanId: string; readonly sampled: boolean };
+    readonly about: TraceRef;
   };
   readonly moved?: { readonly kind: FallbackKind; readonly from: KnownRoute; readonly reason?: FailureReason };
   readonly exhausted?: KnownRoute;
@@ -54,11 +56,18 @@ interface Format2Session extends Omit<Format2Lane, 'usual'>, Partial<Usual> {
   readonly tookMs: number;
 }
 
+export function inheritSession(old: OldRecords, session: string): SessionRecord | undefined {
+  const second = old.get(2, 'lane', session) as Format2Session | undefined;
+  if (second) return sessionFromFormat2(second);
+  const first = readFormat1<Format1Lane>(old, 'lane', session);
+  return first && sessionFromFormat1(first);
+}
+
 /** Each lane's one primary becomes its only usual route. A switch that was waiting for its turn is found by the next. */
-export function sessionFromFormat1(stored: unknown): SessionRecord {
+function sessionFromFormat1(first: Format1Lane): SessionRecord {
   const lanes: Lane[] = [];
   const chains: Chain[] = [];
-  for (let old = stored as Format1Lane | undefined; old; old = old.next) {
+  for (let old: Format1Lane | undefined = first; old; old = old.next) {
     const { service, agent, work, platform, primary, current, moved, exhausted, sinceMs, endMs } = old;
     if (service === undefined || work === undefined || !primary) continue;
     const { kind = 'switch', from = primary, reason } = moved ?? {};
@@ -71,8 +80,7 @@ export function sessionFromFormat1(stored: unknown): SessionRecord {
   return { lanes, chains };
 }
 
-export function sessionFromFormat2(stored: unknown): SessionRecord {
-  const old = stored as Format2Session;
+function sessionFromFormat2(old: Format2Session): SessionRecord {
   const { whole, primary, traceId, spanId, sampled, startMs, tookMs } = old;
   if (whole || !primary) return { lanes: whole?.lanes.map(laneOf) ?? [], chains: whole?.chains?.map(chainOf) ?? [] };
   const answer = traceId === undefined ? undefined : { traceId, spanId, sampled, startMs, endMs: startMs + tookMs };

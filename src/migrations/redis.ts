@@ -1,19 +1,10 @@
+import { hash } from 'node:crypto';
 import { isRecord, parseJson } from '../common/text.ts';
-import type { Source } from './sources.ts';
+import type { OldRecords } from './old-records.ts';
 import { INHERITS } from './tables.ts';
 
 /** Format 2 kept these in one slot of a cluster. */
 const WATCHED = ['roster', 'switches', 'groups', 'outbox'];
-
-export interface OldRedis {
-  readonly prefix: string;
-  /** How a record's key is shortened, which every format has done in the same way. */
-  digest(key: string): string;
-  /** Gives `null` for a key that does not exist, and `undefined` when the server is out of reach. */
-  get(key: string): Promise<unknown>;
-  /** The keys that this process watches in one of today's tables. They tell whose old records are its own. */
-  watched(table: string): readonly string[];
-}
 
 export function hasForerunner(table: string): boolean {
   return table in INHERITS;
@@ -21,24 +12,34 @@ export function hasForerunner(table: string): boolean {
 
 /**
  * The record for a key that today's format does not have yet, made from those of formats 1 and 2. They are left to expire,
- * which they do before their successor. Gives `undefined` if the server went out of reach.
+ * which they do before their successor. `watched` lists what this process watches, which tells whose old records are its
+ * own. `fetch` takes a Redis key without its prefix.
  */
 export async function inheritFromRedis(
-  table: string,
-  key: string,
-  redis: OldRedis,
-): Promise<{ readonly record: object | undefined } | undefined> {
-  const reading = INHERITS[table]?.(key, { key: redis.watched('routes')[0] ?? '', channels: redis.watched('told') });
-  let step = reading?.next();
-  while (reading && step && !step.done) {
-    const texts = await Promise.all(step.value.map((source) => redis.get(keyOf(source, redis))));
-    if (texts.includes(undefined)) return undefined;
-    step = reading.next(texts.map(parseJson).map((record) => (isRecord(record) ? record : undefined)));
+  { table, key }: { table: string; key: string },
+  watched: ReadonlySet<{ table: string; key: string }>,
+  fetch: (name: string) => Promise<unknown>,
+): Promise<object | undefined> {
+  const keysIn = (name: string): string[] => [...watched].filter((one) => one.table === name).map((one) => one.key);
+  const fetched = new Map<string, unknown>();
+  const missing = new Set<string>();
+  const get: OldRecords['get'] = (...where) => {
+    const name = nameOf(...where);
+    if (!fetched.has(name)) missing.add(name);
+    const record = fetched.get(name);
+    return isRecord(record) ? record : undefined;
+  };
+  const old = { audience: keysIn('routes')[0] ?? '', channels: keysIn('told'), get };
+  // One record may name others. So the conversion runs again, until it asks for none that is yet to be fetched.
+  for (;;) {
+    missing.clear();
+    const record = INHERITS[table]?.(old, key);
+    if (missing.size === 0) return record;
+    await Promise.all([...missing].map(async (name) => fetched.set(name, parseJson(await fetch(name)))));
   }
-  return { record: step?.value };
 }
 
-function keyOf({ format, table, key }: Source, { prefix, digest }: OldRedis): string {
-  const name = format === 1 ? digest(key) : WATCHED.includes(table) ? `{watched}${digest(key)}` : `{${digest(key)}}`;
-  return `${prefix}:v${format}:${table}:${name}`;
+function nameOf(format: 1 | 2, table: string, key: string): string {
+  const digest = hash('sha256', key, 'base64url').slice(0, 22);
+  return `v${format}:${table}:${format === 1 ? digest : WATCHED.includes(table) ? `{watched}${digest}` : `{${digest}}`}`;
 }

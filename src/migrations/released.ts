@@ -4,18 +4,11 @@
 import type { Alert, MessageId } from '../model/channel.ts';
 import type { FailureReason, FallbackKind, FindingKind, Route } from '../model/finding.ts';
 import type { Incident } from '../model/incident.ts';
-import type { QuestionTopic, TraceRef, Work } from '../model/stored.ts';
+import type { QuestionTopic, Subject, TraceRef, Work } from '../model/stored.ts';
 
 export type Level = Incident['level'];
-export type Reasons = Partial<Record<FailureReason, number>>;
-export type Topic = FallbackKind | QuestionTopic | 'routine' | 'stopped' | 'resumed';
-
-export interface OldSubject {
-  readonly id: string;
-  readonly service: string;
-  readonly environment?: string;
-  readonly primary: Route;
-}
+type Reasons = Partial<Record<FailureReason, number>>;
+type OldSubject = Omit<Subject, 'route'> & { readonly primary: Route };
 
 /** An incident at one moment, as a waiting message holds it. */
 export interface Snapshot {
@@ -57,7 +50,7 @@ export interface OldRoute {
 }
 
 /** What had been queued for all channels about an incident. */
-export interface OldTold {
+interface OldTold {
   readonly level: Level;
   readonly at: number;
   /** The incident itself had spoken, and not only its sessions. */
@@ -88,7 +81,7 @@ export interface Pairs {
   readonly list: readonly (Omit<Switches['services'][number], 'routes'> & Record<'fromKey' | 'toKey', string>)[];
 }
 
-export interface OldEpisode {
+interface OldEpisode {
   readonly since: number;
   readonly announced: boolean;
   readonly remindAt: number;
@@ -114,7 +107,7 @@ export interface Format1Throttle {
 }
 
 export interface About {
-  readonly topic: Topic | FindingKind;
+  readonly topic: FindingKind | QuestionTopic | 'routine' | 'stopped' | 'resumed';
   readonly service?: string;
   readonly environment?: string;
   readonly from?: string;
@@ -130,39 +123,25 @@ export interface Report extends About {
   readonly trace?: TraceRef;
 }
 
-export interface SummaryCounts {
-  readonly reports: number;
-  readonly reasons: Readonly<Record<string, number>>;
-  readonly traces: readonly TraceRef[];
-}
-
 export interface Summary {
   readonly about: About;
   /** It took the reports of its topic from any service. */
   readonly mixed: boolean;
-  readonly counts: SummaryCounts;
+  readonly counts: { readonly reports: number; readonly reasons: Reasons; readonly traces: readonly TraceRef[] };
 }
 
 /** Table `groups`, by audience: reports that waited for a summary. Format 1 had `subject` and `tally`. */
 export interface Groups {
-  readonly open: Readonly<
-    Record<string, Partial<Summary> & { readonly subject?: About; readonly tally?: SummaryCounts; lastAt: number }>
-  >;
+  readonly open: Record<string, Partial<Summary> & { subject?: About; tally?: Summary['counts']; lastAt: number }>;
 }
 
 type Occasion = 'opened' | 'worse' | 'lasting' | 'better' | 'reminder' | 'counts' | 'resolved';
+type RollUp = { readonly id: string; readonly totals: { readonly incidents: number; readonly sessions: number } };
 
 /** News with no occasion was an edit. */
 export type Message =
   | { readonly type: 'incident'; readonly snapshot: Snapshot; readonly occasion?: Occasion }
-  | {
-      readonly type: 'roll-up';
-      readonly snapshot: {
-        readonly id: string;
-        readonly totals: { readonly incidents: number; readonly sessions: number };
-      };
-      readonly occasion?: Occasion;
-    }
+  | { readonly type: 'roll-up'; readonly snapshot: RollUp; readonly occasion?: Occasion }
   | { readonly type: 'report'; readonly report: Report; readonly snapshot?: Snapshot }
   | { readonly type: 'summary'; readonly summary: Summary }
   | { readonly type: 'backlog'; readonly lines: readonly { count: number; about?: About; text?: string }[] }

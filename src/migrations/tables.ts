@@ -1,14 +1,14 @@
 import { inheritHistory, inheritIndex, inheritRoute } from './incidents.ts';
-import { sessionFromFormat1, sessionFromFormat2 } from './lanes.ts';
-import { type Audience, type Reading, readEither } from './sources.ts';
+import { inheritSession } from './lanes.ts';
+import type { OldRecords } from './old-records.ts';
 import { inheritCounted, inheritThrottle } from './throttles.ts';
 import { inheritLog } from './told.ts';
 
-/** Makes the record for a key from what earlier releases stored, if anything. Fields that it leaves out get their defaults. */
-type Inherit = (key: string, audience: Audience) => Reading<object | undefined>;
-
-/** By today's tables. */
-export const INHERITS: Readonly<Partial<Record<string, Inherit>>> = {
+/**
+ * For each of today's tables, what makes the record for a key from what earlier releases stored, if anything. Fields that
+ * it leaves out get their defaults. It may run more than once, so it must change nothing.
+ */
+export const INHERITS: Readonly<Partial<Record<string, (old: OldRecords, key: string) => object | undefined>>> = {
   lane: inheritSession,
   allowance: inheritThrottle,
   counted: inheritCounted,
@@ -17,8 +17,3 @@ export const INHERITS: Readonly<Partial<Record<string, Inherit>>> = {
   history: inheritHistory,
   told: inheritLog,
 };
-
-function* inheritSession(session: string): Reading<object | undefined> {
-  const { second, first } = yield* readEither(['lane', session], ['lane', session]);
-  return second ? sessionFromFormat2(second) : first ? sessionFromFormat1(first) : undefined;
-}

@@ -1,9 +1,10 @@
 import type { Counted, Throttle } from '../model/stored.ts';
+import { type OldRecords, readFormat1, readRoute } from './old-records.ts';
 import type { Format1Throttle, Linked, OldThrottle } from './released.ts';
-import { type Audience, type Reading, readEither, readRoutes } from './sources.ts';
 
-export function* inheritThrottle(session: string, audience: Audience): Reading<Throttle | undefined> {
-  const { second, first } = yield* readThrottle(session);
+export function inheritThrottle(old: OldRecords, session: string): Throttle | undefined {
+  const second = old.get(2, 'throttle', session) as OldThrottle | undefined;
+  const first = second ? undefined : readFormat1<Format1Throttle>(old, 'throttle', withoutEnvironment(session));
   if (!second && !first) return undefined;
   const alertedAt = first?.alertedAt ?? { ...second?.othersAt, fallback: second?.fallbackAt };
   const alerted = Object.entries(alertedAt).flatMap(([sort, at]) => (at === undefined ? [] : [[sort, { at }]]));
@@ -12,8 +13,7 @@ export function* inheritThrottle(session: string, audience: Audience): Reading<T
     : listOf(second?.episode).reverse();
 
   // An episode did not name its incident, but the session's record says which routes counted it.
-  const counters = listOf(second?.count).map(({ key }) => key);
-  const routes = (yield* readRoutes(audience, counters)).filter((route) => route !== undefined);
+  const routes = listOf(second?.count).flatMap(({ key }) => readRoute(old, key) ?? []);
   const open = routes.flatMap(({ trouble }) => trouble?.incident?.id ?? []);
   const hadAllClear = routes.length > 0 && open.length === 0;
   return {
@@ -32,16 +32,15 @@ export function* inheritThrottle(session: string, audience: Audience): Reading<T
   };
 }
 
-export function* inheritCounted(session: string, audience: Audience): Reading<Counted | undefined> {
-  const counts = listOf((yield* readThrottle(session)).second?.count).reverse();
-  return counts.length > 0 ? Object.fromEntries(counts.map(({ key, at }) => [audience.key + key, at])) : undefined;
+export function inheritCounted(old: OldRecords, session: string): Counted | undefined {
+  const counts = listOf((old.get(2, 'throttle', session) as OldThrottle | undefined)?.count).reverse();
+  return counts.length > 0 ? Object.fromEntries(counts.map(({ key, at }) => [old.audience + key, at])) : undefined;
 }
 
-function readThrottle(session: string) {
-  // Format 1 knew no environments, so its keys lack the part that names one.
+/** Format 1 knew no environments, so its keys lack the part that names one. */
+function withoutEnvironment(session: string): string {
   const [prefix, length] = /^@(\d+):/.exec(session) ?? [];
-  const firstKey = prefix ? session.slice(prefix.length + Number(length)) : session;
-  return readEither<OldThrottle, Format1Throttle>(['throttle', session], ['throttle', firstKey]);
+  return prefix ? session.slice(prefix.length + Number(length)) : session;
 }
 
 function listOf<T>(link: Linked<T> | undefined): Linked<T>[] {

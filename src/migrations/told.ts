@@ -1,46 +1,38 @@
 // A channel's outbox, and what the incidents' records said had been queued for it, become the log of what it was told.
 
 import { digest } from '../common/digest.ts';
-import type { ChannelLog, IncidentRecord, Subject, ToldGroup, ToldIncident, Waiting } from '../model/stored.ts';
-import { endedIn, inheritHistory, marksOf, openIncidentOf, subjectOf } from './incidents.ts';
+import type { ChannelLog, IncidentRecord, ToldGroup, ToldIncident, Waiting } from '../model/stored.ts';
+import { endedIn, inheritHistory, marksOf, openIncidentOf } from './incidents.ts';
 import { alertOf } from './messages.ts';
+import { type OldRecords, readGroups, readOutbox, readRoster, readRoute, readSwitches } from './old-records.ts';
 import type { Groups, OldRoute, Outbox, Queued, Roster } from './released.ts';
-import {
-  type Audience,
-  type Reading,
-  readGroups,
-  readOutbox,
-  readRoster,
-  readRoutes,
-  readSwitches,
-} from './sources.ts';
 
 const NOTICE_QUIET_MS = 30 * 24 * 3_600_000;
 const BAD_NEWS: readonly unknown[] = ['opened', 'worse', 'lasting'];
 
-export function* inheritLog(channel: string, audience: Audience): Reading<ChannelLog | undefined> {
-  const outbox = yield* readOutbox(channel);
+export function inheritLog(old: OldRecords, channel: string): ChannelLog | undefined {
+  const outbox = readOutbox(old, channel);
   if (!outbox) return undefined;
   const { lost, sentAt, failures, retryAt, heldUntil } = outbox;
-  const queued = [...outbox.queue, ...summariesIn(yield* readGroups(audience))];
+  const queued = [...outbox.queue, ...summariesIn(readGroups(old))];
   const log: ChannelLog = {
     updatedAt: 0,
     groups: {},
     questions: {},
     notices: {},
-    queue: queued.flatMap((one) => waitingOf(one, audience)),
+    queue: queued.flatMap(waitingOf),
     lost,
     sends: sentAt.map((at) => ({ at })),
     retry: failures > 0 ? { failures, at: Math.max(retryAt, heldUntil), isAsked: heldUntil > retryAt } : undefined,
   };
-  for (const { service, environment, noticedAt } of yield* readSwitches(audience))
+  for (const { service, environment, noticedAt } of readSwitches(old))
     if (noticedAt) log.notices[digest(service, environment)] = { at: noticedAt + NOTICE_QUIET_MS };
 
-  const roster = yield* readRoster(audience);
-  for (const route of yield* readRoutes(audience, Object.keys(roster.open)))
-    if (route) enterOpen(log, route, roster, outbox, audience);
-  const owed = endedIn(outbox, audience).map(({ id }) => id);
-  for (const incident of (yield* inheritHistory(channel, audience))?.incidents ?? []) {
+  const roster = readRoster(old);
+  for (const route of Object.keys(roster.open).flatMap((id) => readRoute(old, id) ?? []))
+    enterOpen(log, route, roster, outbox, old.audience);
+  const owed = endedIn(outbox, old.audience).map(({ id }) => id);
+  for (const incident of inheritHistory(old)?.incidents ?? []) {
     const state = owed.includes(incident.id) ? 'seen' : 'over';
     enter(log, incident, outbox, { state, marks: marksOf(incident.worstLevel), at: incident.ending?.at ?? 0 });
   }
@@ -48,7 +40,7 @@ export function* inheritLog(channel: string, audience: Audience): Reading<Channe
 }
 
 /** News that still waited is left out of the log, so that it is due. */
-function enterOpen(log: ChannelLog, route: OldRoute, roster: Roster, outbox: Outbox, audience: Audience): void {
+function enterOpen(log: ChannelLog, route: OldRoute, roster: Roster, outbox: Outbox, audience: string): void {
   const incident = openIncidentOf(route, audience);
   const own = route.trouble?.incident?.told;
   const rollUp = roster.rollUps[roster.open[route.subject?.id ?? '']?.voice ?? 'own'];
@@ -79,7 +71,7 @@ function enter(
   { threads }: Outbox,
   entry: Pick<ToldIncident, 'state' | 'marks' | 'at'>,
 ): ToldGroup {
-  const key = groupKeyOf(subject);
+  const key = digest(subject.route.provider, subject.environment);
   const heard = log.groups[key] ?? { at: 0, newsAt: 0, reminders: 0, incidents: [], singles: [], singlesAt: 0 };
   log.groups[key] = heard;
   heard.incidents.push({ id, subject, startedAt: impact.firstAt ?? entry.at, ...entry });
@@ -89,13 +81,14 @@ function enter(
   return heard;
 }
 
-function waitingOf({ id, at, message }: Queued, audience: Audience): Waiting[] {
+function waitingOf({ id, at, message }: Queued): Waiting[] {
   const alert = alertOf(message);
   if (!alert || message.type !== 'report' || !message.snapshot) return alert ? [{ id, at, alert }] : [];
   const { id: incidentId, subject, level } = message.snapshot;
   const marks = alert.kind === 'exhausted' ? marksOf(level) : [];
+  const group = digest(subject.primary.provider, subject.environment);
   // Its lane is not known, so it gets one of its own.
-  return [{ id, at, alert, about: { lane: id, group: groupKeyOf(subjectOf(subject, audience)), incidentId, marks } }];
+  return [{ id, at, alert, about: { lane: id, group, incidentId, marks } }];
 }
 
 function summariesIn({ open }: Groups): Queued[] {
@@ -103,8 +96,4 @@ function summariesIn({ open }: Groups): Queued[] {
     const { subject, tally, about = subject, counts = tally, mixed = false, lastAt } = group;
     return about && counts ? { id, at: lastAt, message: { type: 'summary', summary: { about, mixed, counts } } } : [];
   });
-}
-
-function groupKeyOf({ route, environment }: Subject): string {
-  return digest(route.provider, environment);
 }

@@ -8,14 +8,11 @@ const FORMAT = 'v3';
  * key, and watched records with each other. The rest spread over the cluster.
  */
 export function recordKey(prefix: string, table: { name: string; watched?: boolean }, key: string): string {
-  return `${prefix}:${FORMAT}:${table.name}:${table.watched ? `{watched}${digest(key)}` : `{${digest(key)}}`}`;
+  // Keys hold session ids, which may be long or personal.
+  const digest = hash('sha256', key, 'base64url').slice(0, 22);
+  return `${prefix}:${FORMAT}:${table.name}:${table.watched ? `{watched}${digest}` : `{${digest}}`}`;
 }
 
 export function probeKey(prefix: string): string {
   return `${prefix}:${FORMAT}:{probe}`;
-}
-
-/** Keys hold session ids, which may be long or personal. */
-export function digest(key: string): string {
-  return hash('sha256', key, 'base64url').slice(0, 22);
 }

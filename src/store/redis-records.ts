@@ -3,11 +3,11 @@ import { isRecord, parseJson } from '../common/text.ts';
 import { hasForerunner, inheritFromRedis } from '../migrations/redis.ts';
 import type { Log } from '../model/log.ts';
 import type { TableSpec } from '../model/state.ts';
+import type { PendingUpdates } from './pending-updates.ts';
 import { RecentRecords } from './recent-records.ts';
-import { digest, recordKey } from './redis-keys.ts';
+import { recordKey } from './redis-keys.ts';
 import type { RedisLink } from './redis-link.ts';
 import { SWAPPED, swapCommand } from './redis-swap.ts';
-import type { RedisWatch } from './redis-watch.ts';
 import { warnUnreadable, withDefaults } from './stored-record.ts';
 
 /** With the pauses below, these outlast the turn of a replica that died, which is half a second. */
@@ -28,12 +28,23 @@ interface Mirror<T> {
   readonly ahead: boolean;
 }
 
-export interface RecordsParts {
+/** A record in which this replica looks for the others' changes. */
+export interface Watched {
+  readonly table: string;
+  readonly key: string;
+  readonly redisKey: string;
+  /** Called as a read starts. What it returns is given the text that Redis held, or `''` for none. */
+  onRead(): (held: string) => void;
+}
+
+/** What the tables of one state share. */
+export interface RedisParts {
   readonly link: RedisLink;
   /** Starts each key. */
   readonly prefix: string;
   readonly log: Log;
-  readonly watch: RedisWatch;
+  readonly pending: PendingUpdates;
+  readonly watched: Set<Watched>;
 }
 
 /**
@@ -43,9 +54,9 @@ export interface RecordsParts {
 export class RedisRecords<T extends object> {
   readonly #mirrors: RecentRecords<Mirror<T>>;
   readonly #spec: TableSpec<T>;
-  readonly #parts: RecordsParts;
+  readonly #parts: RedisParts;
 
-  constructor(spec: TableSpec<T>, parts: RecordsParts) {
+  constructor(spec: TableSpec<T>, parts: RedisParts) {
     this.#spec = spec;
     this.#parts = parts;
     const evicted = (_key: string, { ahead }: Mirror<T>): void => {
@@ -73,8 +84,7 @@ export class RedisRecords<T extends object> {
     let inherited: object | undefined;
     if (held === '' && hasForerunner(this.#spec.name)) {
       const [old, text] = await Promise.all([this.#inherit(key), link.send(['GET', request.key])]);
-      if (!old || text === undefined) return undefined;
-      inherited = old.record;
+      inherited = old;
       held = typeof text === 'string' ? text : '';
     }
 
@@ -126,19 +136,12 @@ export class RedisRecords<T extends object> {
     }
   }
 
-  async #inherit(key: string): ReturnType<typeof inheritFromRedis> {
-    const { link, prefix, watch } = this.#parts;
-    try {
-      return await inheritFromRedis(this.#spec.name, key, {
-        prefix,
-        digest,
-        get: (old) => link.send(['GET', old]),
-        watched: (table) => watch.keysIn(table),
-      });
-    } catch (error) {
-      this.#warnUnreadable(error);
-      return { record: undefined };
-    }
+  /** A read that fails looks like a missing record, but it leaves the link offline, so nothing is stored. */
+  #inherit(key: string): Promise<object | undefined> {
+    const { link, prefix, watched } = this.#parts;
+    const fetch = (name: string) => link.send(['GET', `${prefix}:${name}`]);
+    const inherited = inheritFromRedis({ table: this.#spec.name, key }, watched, fetch);
+    return inherited.catch((error) => void this.#warnUnreadable(error));
   }
 
   #parse(text: string): T {

@@ -1,9 +1,9 @@
 import { detached } from '../common/detached.ts';
 import { messageOf } from '../common/text.ts';
 import type { Table, TableSpec } from '../model/state.ts';
-import type { Cohort, PendingUpdates } from './pending-updates.ts';
+import type { Cohort } from './pending-updates.ts';
 import { recordKey } from './redis-keys.ts';
-import { FAILED, type RecordEdit, type RecordsParts, RedisRecords } from './redis-records.ts';
+import { FAILED, type RecordEdit, type RedisParts, RedisRecords } from './redis-records.ts';
 
 const MAX_KEYS_IN_FLIGHT = 256;
 const MAX_PENDING = 100_000;
@@ -14,22 +14,17 @@ interface Update<T> {
   readonly cohort: Cohort;
 }
 
-interface TableParts extends RecordsParts {
-  readonly pending: PendingUpdates;
-}
-
 /** Queues each key's updates for Redis. Those that wait together share one round trip. */
 export class RedisTable<T extends object> implements Table<T> {
   readonly #spec: TableSpec<T>;
-  readonly #parts: TableParts;
+  readonly #parts: RedisParts;
   readonly #records: RedisRecords<T>;
   /** Each key here is either in flight or `#waiting`. */
   readonly #queues = new Map<string, Update<T>[]>();
-  #waiting: string[] = [];
-  #nextWaiting = 0;
+  readonly #waiting = new Set<string>();
   #inFlight = 0;
 
-  constructor(spec: TableSpec<T>, parts: TableParts) {
+  constructor(spec: TableSpec<T>, parts: RedisParts) {
     this.#spec = spec;
     this.#parts = parts;
     this.#records = new RedisRecords(spec, parts);
@@ -57,14 +52,14 @@ export class RedisTable<T extends object> implements Table<T> {
       return;
     }
     this.#queues.set(key, [update]);
-    this.#waiting.push(key);
+    this.#waiting.add(key);
     if (this.#inFlight < MAX_KEYS_IN_FLIGHT) void detached(() => this.#work());
   }
 
   watch(key: string, listener: () => void): () => void {
     const catchUp = (): void => this.update(key, () => {}, listener);
     let lastHeld = '';
-    const watcher = () => {
+    const onRead = () => {
       const asked = this.#records.mirror(key);
       return (held: string): void => {
         const isNews = held !== '' && held !== lastHeld;
@@ -79,33 +74,28 @@ export class RedisTable<T extends object> implements Table<T> {
       };
     };
     const redisKey = recordKey(this.#parts.prefix, this.#spec, key);
-    const unwatch = this.#parts.watch.add({ table: this.#spec.name, key, redisKey, watcher });
+    const watched = { table: this.#spec.name, key, redisKey, onRead };
+    this.#parts.watched.add(watched);
     catchUp();
-    return unwatch;
+    return () => this.#parts.watched.delete(watched);
   }
 
   async #work(): Promise<void> {
     this.#inFlight += 1;
     // Leaves the span hook, and lets the rest of this tick's updates join.
     await undefined;
-    for (let key = this.#takeWaiting(); key !== undefined; key = this.#takeWaiting()) {
+    // The loop also takes the keys that are added meanwhile, and skips those that another has taken.
+    for (const key of this.#waiting) {
+      this.#waiting.delete(key);
       const queue = this.#queues.get(key) ?? [];
       const updates = queue.splice(0);
       const changes = updates.map(({ change }) => change);
       const results = (await this.#records.changeShared(key, changes)) ?? this.#records.changeLocally(key, changes);
       this.#finish(updates, results);
-      if (queue.length > 0) this.#waiting.push(key);
+      if (queue.length > 0) this.#waiting.add(key);
       else this.#queues.delete(key);
     }
     this.#inFlight -= 1;
-  }
-
-  #takeWaiting(): string | undefined {
-    if (this.#nextWaiting * 2 > this.#waiting.length) {
-      this.#waiting = this.#waiting.slice(this.#nextWaiting);
-      this.#nextWaiting = 0;
-    }
-    return this.#nextWaiting < this.#waiting.length ? this.#waiting[this.#nextWaiting++] : undefined;
   }
 
   #finish(updates: readonly Update<T>[], results: readonly unknown[]): void {
