@@ -52,8 +52,8 @@ export function resolveConfig(
   const prefix = source.text('REDIS_PREFIX', options.redisPrefix) ?? REDIS_PREFIX;
   const destinations = {
     telegram: readTelegram(source, options.telegram ?? undefined),
-    webhookUrls: readUrls(source, 'WEBHOOK_URL', options.webhookUrl, 'url'),
-    alertmanagerUrls: readUrls(source, 'ALERTMANAGER_URL', options.alertmanagerUrl, 'serverUrl'),
+    webhookUrls: readUrls(source, 'WEBHOOK_URL', options.webhookUrl),
+    alertmanagerUrls: readUrls(source, 'ALERTMANAGER_URL', options.alertmanagerUrl),
   };
   return {
     ...destinations,

@@ -42,23 +42,6 @@ export class SettingSource {
     return range.usual;
   }
 
-  /** A URL may hold a secret, so a bad one is never quoted. `which` picks it out of a list. */
-  url(name: string, text: string | undefined, schemes: readonly string[], which = ''): string | undefined {
-    if (text === undefined) return undefined;
-    if (URL.canParse(text) && schemes.includes(new URL(text).protocol.slice(0, -1))) return text;
-    return this.reject(
-      name,
-      `${which}is not a URL that starts with ${schemes.map((one) => `${one}://`).join(' or ')}.`,
-    );
-  }
-
-  /** The URL of a server whose name is logged or shown, so that no part of a password may pass for its host or path. */
-  serverUrl(name: string, text: string | undefined, schemes: readonly string[], which = ''): string | undefined {
-    const url = this.url(name, text, schemes, which);
-    if (url === undefined || !/\/\/[^/?#]*[/?#].*@/.test(url)) return url;
-    return this.reject(name, `${which}has an @ after its host. In a password, write / as %2F, ? as %3F and # as %23.`);
-  }
-
   /** A value that may also come from the file that `<name>_FILE` names. Either option beats both variables. */
   secret(name: string, option: unknown, fileOption?: unknown): string | undefined {
     const hasOption = option != null || fileOption != null;
@@ -73,10 +56,8 @@ export class SettingSource {
       return readText(path).trim() || this.reject(`${name}_FILE`, 'names an empty file.');
     } catch (error) {
       // The path is left out: people put the secret itself here by mistake.
-      return this.reject(
-        `${name}_FILE`,
-        `names a file that cannot be read (${(error as NodeJS.ErrnoException).code}).`,
-      );
+      const { code } = error as NodeJS.ErrnoException;
+      return this.reject(`${name}_FILE`, `names a file that cannot be read (${code}).`);
     }
   }
 }

@@ -9,6 +9,7 @@ export type Program =
 
 type Destinations = Pick<ChannelSettings, 'telegram' | 'webhookUrls' | 'alertmanagerUrls'>;
 
+const SERVE = { name: 'serve', label: 'fallback-alert serve' };
 /** Deploy tools put each version of one app in `releases/VERSION`. */
 const RELEASE = /(?<=[/\\]releases[/\\])[^/\\]+/;
 
@@ -32,7 +33,7 @@ export function readStateFolder(
   program: Program,
   { telegram, webhookUrls, alertmanagerUrls }: Destinations,
 ): Omit<StateSettings, 'redis'> {
-  const { name, label, identity } = program.kind === 'serve' ? describeServe(program.identity) : describeApp();
+  const { name, label, identity } = program.kind === 'serve' ? { ...SERVE, ...program } : describeApp();
   const settings = { program: label, stateDirIsOptional: given === undefined && program.kind === 'app' };
   if (given !== undefined) return { ...settings, stateDir: /^(off|false)$/i.test(given) ? undefined : given };
 
@@ -43,20 +44,8 @@ export function readStateFolder(
   const home = stateHome();
   if (home === undefined || (destinations.length === 0 && program.kind === 'app')) return settings;
   const digest = hash('sha256', JSON.stringify([identity, destinations])).slice(0, 12);
-  return {
-    ...settings,
-    stateDir: join(
-      home,
-      `${name
-        .replace(/[^\w.-]+/g, '-')
-        .replace(/^[.-]+/, '')
-        .slice(0, 40)}-${digest}`,
-    ),
-  };
-}
-
-function describeServe(identity: readonly unknown[]) {
-  return { name: 'serve', label: 'fallback-alert serve', identity };
+  const plainName = name.replace(/[^\w.-]+/g, '-').replace(/^[.-]+/, '');
+  return { ...settings, stateDir: join(home, `${plainName.slice(0, 40)}-${digest}`) };
 }
 
 function describeApp() {

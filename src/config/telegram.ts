@@ -1,7 +1,7 @@
 import type { TelegramChat, TelegramSettings } from '../model/settings.ts';
 import type { TelegramOptions } from './options.ts';
 import type { SettingSource } from './source.ts';
-import { WEB } from './urls.ts';
+import { checkUrl } from './urls.ts';
 
 const TELEGRAM_API = 'https://api.telegram.org';
 const CHAT = /^(-?\d+|@\w+)(?::(\d+))?$/;
@@ -12,7 +12,7 @@ export function readTelegram(source: SettingSource, options: TelegramOptions = {
   const chats = [...new Set(source.list('TELEGRAM_CHAT_ID', options.chatId))].flatMap((text) => readChat(source, text));
   const apiText = source.text('TELEGRAM_API_URL', options.apiUrl) ?? TELEGRAM_API;
   // A bad URL turns Telegram off. Falling back to the public server would send it a token meant for another.
-  const apiUrl = source.serverUrl('TELEGRAM_API_URL', apiText, WEB)?.replace(/\/+$/, '');
+  const apiUrl = checkUrl(source, 'TELEGRAM_API_URL', apiText)?.replace(/\/+$/, '');
 
   if (botToken && !/^[\w:.~-]+$/.test(botToken)) {
     return source.reject('TELEGRAM_BOT_TOKEN', 'holds characters that no token has. Check for quotes and spaces.');
