@@ -3,9 +3,7 @@ import { setImmediate as yieldToLoop } from 'node:timers/promises';
 import { ROOT_CONTEXT, SpanStatusCode, trace } from '@opentelemetry/api';
 import { BasicTracerProvider, BatchSpanProcessor } from '@opentelemetry/sdk-trace-base';
 import { FallbackAlertProcessor } from 'otel-fallback-alert';
-
-// The shell's own settings must not send made-up alerts to a real chat.
-for (const name of Object.keys(process.env)) if (/^(FALLBACK_ALERT_|OTEL_)/.test(name)) delete process.env[name];
+import './environment.mjs';
 
 export const OPENAI = { provider: 'openai', model: 'gpt-4o', served: 'gpt-4o-2024-08-06', host: 'openai.test' };
 export const ANTHROPIC = {
@@ -106,5 +104,17 @@ export function createApp(options) {
   }
 
   const within = (span) => trace.setSpan(ROOT_CONTEXT, span);
-  return { counts, provider, startRequest, startCall, call, fail, end, within, repeat, check };
+  return {
+    counts,
+    provider,
+    status: () => ours.status(),
+    startRequest,
+    startCall,
+    call,
+    fail,
+    end,
+    within,
+    repeat,
+    check,
+  };
 }

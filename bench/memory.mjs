@@ -29,7 +29,7 @@ async function bytesPerSession(failsOver, makeId = newId) {
 
 /** Every turn has a new session and trace, and every tenth a new model. Some fail over, and some leave a span unended. */
 async function soak() {
-  const app = createApp({});
+  const app = createApp({ maxSessions: 10_000 });
   let turns = 0;
   function turn() {
     const session = newId();
@@ -47,7 +47,8 @@ async function soak() {
     app.check();
     return heap();
   };
-  return { first: await heapAt(1e6), last: await heapAt(1e7) };
+  // Every table is full by the first of these.
+  return { first: await heapAt(5e5), last: await heapAt(2e6) };
 }
 
 const measure = {

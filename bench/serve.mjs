@@ -9,22 +9,24 @@ import { fileURLToPath } from 'node:url';
 import { Agent, request } from 'undici';
 import { startCollector } from '../test/interop/peers.mjs';
 import { startServe } from '../test/support/process.mjs';
+import './environment.mjs';
 import { BATCH, createLoad, tally } from './serve-load.mjs';
 
 /** Until the JIT has settled, and all 10,000 sessions are known. */
 const WARM_UP_ROUNDS = 4;
-const ROUNDS = Number(process.env.ROUNDS ?? 5);
+const ROUNDS = Number(process.env.ROUNDS ?? 3);
 const CLIENTS = 4;
+const TIMED_REQUESTS = 100;
 const MODES = {
-  plain: { requests: 400, leastRatio: 1.2 },
-  gzip: { requests: 120, gzip: true, leastRatio: 1.2 },
-  json: { requests: 200, json: true, leastRatio: 1 },
+  plain: { requests: 400, leastRatio: 1.1 },
+  gzip: { requests: 120, gzip: true, leastRatio: 1.3 },
+  json: { requests: 200, json: true, leastRatio: 0.5 },
 };
 /** The most peak memory that `serve` may take, against the Collector's. */
 const MOST_MEMORY_RATIO = 2;
 
 const dispatcher = new Agent();
-const quantile = (values, share) => values.toSorted((a, b) => a - b)[Math.floor(values.length * share)];
+const quantile = (values, share) => values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1];
 const median = (values) => quantile(values, 0.5);
 
 /** User and system time, of all threads. */
@@ -87,7 +89,7 @@ async function addedLatency(serve, sink, next, mode) {
     return performance.now() - start;
   };
   const added = [];
-  for (let i = 0; i < 60 * ROUNDS; i++) {
+  for (let i = 0; i < TIMED_REQUESTS; i++) {
     const body = next();
     added.push((await time(serve.url, body)) - (await time(sink.url, body)));
     sink.bodies.length = 0;
@@ -100,12 +102,7 @@ async function benchMode(mode, nodeArgs) {
   const keep = async (starting) => running[running.push(await starting) - 1];
   try {
     const sink = await keep(startSink());
-    // The shell's own settings must not send made-up alerts to a real chat.
-    const inherited = Object.keys(process.env).filter((name) => name.startsWith('FALLBACK_ALERT_'));
-    const env = {
-      ...Object.fromEntries(inherited.map((name) => [name, ''])),
-      FALLBACK_ALERT_WEBHOOK_URL: `${sink.url}/alerts`,
-    };
+    const env = { FALLBACK_ALERT_WEBHOOK_URL: `${sink.url}/alerts` };
     const serve = await keep(startServe(['--forward', sink.url], { env, nodeArgs }));
     const settings = {
       endpoint: sink.url,

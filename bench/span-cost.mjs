@@ -99,4 +99,5 @@ await app.repeat(Number(sessionCount) - 1, () => {
 });
 for (let warmUp = 0; warmUp < 3; warmUp++) await round();
 process.on('message', async () => process.send(await round()));
+process.on('disconnect', () => process.exit());
 process.send('ready');
