@@ -1,4 +1,3 @@
-import { LRUCache } from 'lru-cache';
 import type { BlindSpots } from '../dialects/blind-spots.ts';
 import { CLARIFY_SPAN_NAMES } from '../dialects/clarify.ts';
 import { failedRequestOf } from '../dialects/outcome.ts';
@@ -7,13 +6,12 @@ import type { Facts } from '../model/facts.ts';
 import type { ArrivedSpan } from '../model/span.ts';
 import type { Assembler, Feed } from './assembler.ts';
 import { BatchTrace } from './batch-trace.ts';
+import { SeenSpans } from './seen-spans.ts';
 import { ANCESTOR_WAIT_MS } from './times.ts';
 import type { EndedSpan } from './trace.ts';
 
 /** Spans are remembered in two generations of this many, for their children. */
 const SPANS_PER_GENERATION = 20_000;
-/** Calls that are known again long after their trace is forgotten: a client may retry a request minutes later. */
-const MAX_SEEN = 100_000;
 
 /** Links spans that come in any order, in any batches, and perhaps twice, and feeds them to the assembler. */
 export class Batches {
@@ -21,7 +19,7 @@ export class Batches {
   readonly #assembler: Assembler;
   readonly #blindSpots: BlindSpots;
   readonly #now: () => number;
-  readonly #seen = new LRUCache<string, true>({ maxSize: MAX_SEEN, sizeCalculation: () => 1 });
+  readonly #seen = new SeenSpans();
   #young = new Map<string, BatchTrace>();
   #old = new Map<string, BatchTrace>();
   #youngSpans = 0;
@@ -90,11 +88,7 @@ export class Batches {
 
   /** Only the spans that can make a finding are worth remembering. */
   #isRepeat({ name, traceId, spanId }: ArrivedSpan, facts: Facts): boolean {
-    if (!facts.call && !CLARIFY_SPAN_NAMES.includes(name)) return false;
-    const key = traceId + spanId;
-    if (this.#seen.has(key)) return true;
-    this.#seen.set(key, true);
-    return false;
+    return (!!facts.call || CLARIFY_SPAN_NAMES.includes(name)) && !this.#seen.add(traceId, spanId);
   }
 
   #traceOf(traceId: string): BatchTrace {

@@ -10,8 +10,6 @@ interface Limits<T> {
 /** One table's records in this process. They expire by `clock`, and those not used lately make room for others. */
 export class RecentRecords<T> {
   readonly #cache: LRUCache<string, { readonly record: T; expiresAtMs: number }>;
-  /** The cache cannot be listed while it changes, and listing 100,000 keys in one go would hold up the app. */
-  readonly #keys = new Set<string>();
   readonly #idleMs: number;
   readonly #clock: () => number;
 
@@ -21,7 +19,6 @@ export class RecentRecords<T> {
       maxSize: limit,
       sizeCalculation: () => 1,
       dispose: ({ record }, key, why) => {
-        if (why !== 'set') this.#keys.delete(key);
         if (why === 'evict') evicted?.(key, record);
       },
     });
@@ -35,13 +32,9 @@ export class RecentRecords<T> {
     return this.#cache.size;
   }
 
-  /** Gives at least the keys that it has from now until the listing ends, the oldest first. */
-  *keys(): Generator<string> {
-    let left = this.#keys.size;
-    for (const key of this.#keys) {
-      if (left-- === 0) return;
-      yield key;
-    }
+  /** The longest unused first. It is a copy, since the cache cannot be listed while it changes. */
+  keys(): string[] {
+    return [...this.#cache.rkeys()];
   }
 
   peek(key: string): StoredRecord<T> | undefined {
@@ -63,7 +56,6 @@ export class RecentRecords<T> {
     // In V8, a string that was cut from a longer one, such as a session id from a request's body, keeps all of that alive.
     const copy: string = JSON.parse(JSON.stringify(key));
     this.#cache.set(copy, { record, expiresAtMs });
-    this.#keys.add(copy);
     return record;
   }
 
