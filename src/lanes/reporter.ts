@@ -64,10 +64,10 @@ export class Reporter {
   }
 
   /** Annotates the span of a finding, once. `call` is any call of its session. */
-  mark(change: Change, call: Call): void {
+  mark(change: Change, call: Call, finding = findingOf(change, call)): void {
     if (this.#progressOf(change)) return;
     this.#done.set(keyOf(change.kind, change.about, change.about.spanId), 'marked');
-    this.#sink.annotate(spanOf(change), annotationOf(findingOf(change, call), change), true);
+    this.#sink.annotate(spanOf(change), annotationOf(finding, change), true);
   }
 
   /** Another replica tells of the failover that this span shows. */
@@ -81,7 +81,7 @@ export class Reporter {
     if (type === 'found' ? this.#progressOf(change) === 'told' : call.again) return;
     const finding = findingOf(change, call);
     if (type === 'found') {
-      this.mark(change, call);
+      this.mark(change, call, finding);
       this.#done.set(keyOf(kind, about, about.spanId), 'told');
       this.#log.debug?.(`span ${about.spanId}: ${kind} from ${routeLabel(finding.from)} to ${routeLabel(finding.to)}`);
       this.#sink.finding(finding, spanOf(change));
