@@ -61,7 +61,7 @@ export class Requests {
   outcome(call: CallOutcome): void {
     const { on, outcome } = call;
     if (!on) return;
-    if (call.after) this.#failed(call.after, false);
+    if (call.after && !this.#hasFailed(call.after)) this.#failed(call.after, false);
     if (outcome !== 'answered') {
       this.#failed(call, false);
       return;
@@ -179,6 +179,12 @@ export class Requests {
     }
     if (isHung || isLong) this.#count(waiting);
     this.#makeRoom();
+  }
+
+  /** A span may tell of a failure before it that had a span of its own too. */
+  #hasFailed(hidden: CallOutcome): boolean {
+    const isIt = ({ on, turnId }: CallOutcome): boolean => on?.key === hidden.on?.key && turnId === hidden.turnId;
+    return this.#byKey.get(keyOf(hidden))?.some(({ failures }) => failures.some(isIt)) === true;
   }
 
   /** Counts a request as unanswered, unless its failures are no fault of the route's. */

@@ -54,13 +54,12 @@ describe('the report', () => {
 
       TIME  py-pydantic-ai was on the fallback
         Lasted:       0 s, until TIME
-        Primary:      openai/gpt-4o
-        Fallback:     anthropic/claude-sonnet-4-5
-        Sessions:     1, with 1 call on the fallback
-        Failed calls: 1 (rate_limit ×1)
+        Primary:      openai/gpt-4o: rate_limit ×1
+        Fallback:     anthropic/claude-sonnet-4-5: answered ×1
+        Sessions:     1
         Tokens:       12 in, 3 out
         Cost:         about $0.000081, against $0.000060 on the primary
-        Call time:    58 ms, against 43 ms
+        Call time:    58 ms, against 42 ms
         Trace:        ID
 
       TIME  failover   openai/gpt-4o -> anthropic/claude-sonnet-4-5 (rate_limit)
@@ -201,7 +200,7 @@ describe('--incidents', () => {
       { status: 'open', level: 'down', sessions: 30, failedCalls: 30, fallbacks: [] },
     ]);
     expect(incidents[0]).toMatchObject({
-      startedAt: at(10 + 1 / 60),
+      startedAt: at(10),
       endedAt: at(20 - 8 / 60),
       reasons: { rate_limit: 60 },
       tokens: { input: 60_000, output: 6000 },
@@ -216,22 +215,21 @@ describe('--incidents', () => {
     expect(stdout).toMatchInlineSnapshot(`
       "2 incidents:
 
-      2026-01-05T14:10:01Z  bot (production) was on the fallback
+      2026-01-05T14:10:00Z  bot (production) was on the fallback
         Lasted:       10 min, until 2026-01-05T14:19:52Z
-        Primary:      openai/gpt-4o
-        Fallback:     anthropic/claude-sonnet-4-5
-        Sessions:     60, with 60 calls on the fallback
-        Failed calls: 60 (rate_limit ×60)
+        Primary:      openai/gpt-4o: rate_limit ×60
+        Fallback:     anthropic/claude-sonnet-4-5: answered ×60
+        Sessions:     60
         Tokens:       60 k in, 6,000 out
         Cost:         about $0.27, against $0.21 on the primary
         Call time:    1.0 s, against 1.0 s
         Trace:        00771aaaaaaaaaaaaaaaaaaaaaaaaaaa
 
-      2026-01-05T14:55:01Z  bot (production) was down
+      2026-01-05T14:55:00Z  bot (production) was down
         Lasted:       5 min, and was still open when the traces end
-        Primary:      openai/gpt-4o
+        Primary:      openai/gpt-4o: rate_limit ×30
         Sessions:     30
-        Failed calls: 30 (rate_limit ×30)
+        Unanswered:   30 requests
         Trace:        01670aaaaaaaaaaaaaaaaaaaaaaaaaaa
 
       Read 420 spans: 420 model calls, 360 sessions.

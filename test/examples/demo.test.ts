@@ -54,7 +54,7 @@ describe.concurrent('the demo', { timeout: 90_000 }, () => {
     expect(turns[4]).toMatch(
       /in reply to the opening.*Resolved after 5 min.*Cost: about \$1\.\d\d, against \$1\.\d\d/s,
     );
-    expect(turns[5]).toMatch(/Down: no request gets an answer.*timeout ×12.*Resolved/s);
+    expect(turns[5]).toMatch(/Down: .* get no answer.*timeout ×12.*Resolved/s);
     expect(turns[6]).toMatch(/The fallback is broken: its key is refused.*claude-sonnet-4-5: auth, last answered/s);
     expect(turns[6]).toMatch(
       /status` says now.*claude-sonnet-4-5 in support-bot failed when last called; it last.*Last 7 days: .* cost about/s,

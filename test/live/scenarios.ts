@@ -101,7 +101,7 @@ export function itDetectsFallbacks(live: Live, { ask, primary, backup, losesFail
     await expect(ask({ session: live.session })).rejects.toThrow();
 
     const { findings, spans } = await live.seen();
-    expect(findings).toMatchObject([{ kind: 'exhausted', from: primary, to: backup, reason: because('overloaded') }]);
+    expect(findings).toMatchObject([{ kind: 'exhausted', from: primary, to: backup, reason: because('rate_limit') }]);
     expect(spans.filter((span) => span.attributes['fallback.kind'] === 'exhausted')).toHaveLength(1);
   });
 

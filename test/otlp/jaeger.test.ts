@@ -26,11 +26,19 @@ describe("Jaeger's JSON", () => {
     expect(downloaded).toHaveLength(sent.length);
     for (const span of sent) {
       const copy = downloaded.find(({ spanId }) => spanId === span.spanId);
-      expect({ ...copy }).toEqual({
-        ...span,
-        startMs: expect.closeTo(span.startMs),
-        endMs: expect.closeTo(span.endMs),
+      const { traceId, parentId, isLocalRoot, name, scope, service, environment, status, statusMessage } = span;
+      expect(copy).toMatchObject({
+        traceId,
+        parentId,
+        isLocalRoot,
+        name,
+        scope,
+        service,
+        environment,
+        status,
+        statusMessage,
       });
+      expect([copy.startMs, copy.endMs]).toEqual([expect.closeTo(span.startMs), expect.closeTo(span.endMs)]);
       for (const key of span.keys()) {
         const value = span.get(key);
         expect(copy.get(key)).toEqual(Array.isArray(value) ? JSON.stringify(value) : value);
