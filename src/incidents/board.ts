@@ -65,11 +65,13 @@ export class Board {
   }
 
   routes(): Readonly<RouteRecord>[] {
-    return [...this.#watched.keys()].flatMap((id) => this.#routes.peek(id) ?? []);
+    return [...this.#watched.keys()].map((id) => this.#routes.peek(id)).filter((record) => record !== undefined);
   }
 
   open(): IncidentRecord[] {
-    return this.routes().flatMap((record) => openIn(record) ?? []);
+    return this.routes()
+      .map(openIn)
+      .filter((incident) => incident !== undefined);
   }
 
   /** The open incidents and those that have ended. A route keeps its latest, so none is ever in neither place. */

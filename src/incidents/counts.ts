@@ -7,7 +7,13 @@ const WINDOW_REQUESTS = 20;
 
 export function sumOf(slots: readonly Counts[]): Record<Fate, number> {
   const sum = { answered: 0, stoodIn: 0, moved: 0, unanswered: 0, late: 0 };
-  for (const slot of slots) for (const fate of FATES) sum[fate] += slot[fate] ?? 0;
+  for (const { answered = 0, stoodIn = 0, moved = 0, unanswered = 0, late = 0 } of slots) {
+    sum.answered += answered;
+    sum.stoodIn += stoodIn;
+    sum.moved += moved;
+    sum.unanswered += unanswered;
+    sum.late += late;
+  }
   return sum;
 }
 

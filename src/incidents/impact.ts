@@ -15,16 +15,19 @@ export function noImpact(): Impact {
 
 /** One request's part in its route's trouble. `at` is its end. Whether its session is new is not known here. */
 export function impactOf({ fate, route, call, failures }: Request, at: number): Impact {
-  const impact = { ...noImpact(), unanswered: Number(fate === 'unanswered'), late: Number(fate === 'late') };
+  const impact = noImpact();
+  if (fate === 'unanswered' || fate === 'late') impact[fate] = 1;
   for (const { on = route, reason = 'timeout' } of failures) {
-    const standIn = on.key === route.key ? {} : { standIn: on.key };
-    impact.failures.push({ ...standIn, route: storedRoute(on.route), reason, calls: 1 });
+    const failure = { route: storedRoute(on.route), reason, calls: 1 };
+    impact.failures.push(on.key === route.key ? failure : { standIn: on.key, ...failure });
   }
   if (fate === 'answered') return impact;
   if (call.on && (fate === 'stoodIn' || fate === 'moved'))
     impact.standIns.push({ key: call.on.key, route: storedRoute(call.on.route), work: workOf(call) });
-  const firstAt = Math.floor(Math.min(at, failures[0]?.startMs ?? at));
-  return { ...impact, firstAt, lastAt: at, trace: traceRef(call, call.sampled) };
+  impact.firstAt = Math.floor(Math.min(at, failures[0]?.startMs ?? at));
+  impact.lastAt = at;
+  impact.trace = traceRef(call, call.sampled);
+  return impact;
 }
 
 export function addImpact(impact: Impact, other: Impact, sign: 1 | -1): void {
@@ -41,7 +44,7 @@ export function addImpact(impact: Impact, other: Impact, sign: 1 | -1): void {
   impact.failures = impact.failures.filter(({ calls }) => calls > 0);
   for (const { key, route, work } of other.standIns) {
     const hasRoom = impact.standIns.length < MAX_STAND_INS || impact.standIns.some((one) => one.key === key);
-    const entry = { ...(hasRoom ? { key, route } : { key: OTHERS, route: OTHER_ROUTES }), work: noWork() };
+    const entry = { key: hasRoom ? key : OTHERS, route: hasRoom ? route : OTHER_ROUTES, work: noWork() };
     const known = impact.standIns.find((one) => one.key === entry.key);
     if (!known) impact.standIns.push(entry);
     addWork((known ?? entry).work, work, sign);
@@ -78,6 +81,15 @@ export function addWork(work: Work, other: Work, sign: 1 | -1): void {
 }
 
 export function noWork(): Work {
-  const tokens = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
-  return { calls: 0, ms: 0, callsWithTokens: 0, ...tokens, callsWithCost: 0, costUsd: 0 };
+  return {
+    calls: 0,
+    ms: 0,
+    callsWithTokens: 0,
+    input: 0,
+    output: 0,
+    cacheRead: 0,
+    cacheWrite: 0,
+    callsWithCost: 0,
+    costUsd: 0,
+  };
 }

@@ -186,7 +186,6 @@ export function countMoves(record: RouteRecord, moment: Moment, sessionKey?: str
 /** Returns whether the finding belongs to the route's latest incident. `at` is when its span ended. */
 export function addFinding(record: RouteRecord, signal: FallbackSignal, at: number, moment: Moment): boolean {
   const { finding, sessionKey, isNamed, fromKey } = signal;
-  const lane = digest(sessionKey) + digest(signal.lane);
   if (finding.kind === 'exhausted') {
     const { impact } = troubleOf(record, sessionKey, moment);
     addImpact(impact, { ...noImpact(), firstAt: at, lastAt: at, trace: impact.trace }, 1);
@@ -195,6 +194,8 @@ export function addFinding(record: RouteRecord, signal: FallbackSignal, at: numb
   }
   const incident = openIn(record);
   if (!incident) return false;
+  // Only a small service's incident lists the lanes that are away.
+  const lane = incident.away ? digest(sessionKey) + digest(signal.lane) : '';
   const others = incident.away?.filter((one) => !lane.startsWith(one));
   if (finding.kind !== 'recovery') {
     if (finding.kind === 'switch' && (record.moves || !incident.kinds.includes('switch'))) return false;

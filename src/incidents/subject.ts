@@ -22,8 +22,8 @@ export function storedName(name: string): string {
 }
 
 export function storedRoute({ provider, model, address }: Route): Route {
-  const route = { provider: storedName(provider), model: storedName(model) };
-  return address === undefined ? route : { ...route, address: storedName(address) };
+  if (address === undefined) return { provider: storedName(provider), model: storedName(model) };
+  return { provider: storedName(provider), model: storedName(model), address: storedName(address) };
 }
 
 export function traceRef({ traceId, spanId }: Omit<TraceRef, 'sampled'>, sampled: boolean): TraceRef {
