@@ -13,7 +13,7 @@ import './environment.mjs';
 import { BATCH, createLoad, tally } from './serve-load.mjs';
 
 /** Until the JIT has settled, and all 10,000 sessions are known. */
-const WARM_UP_ROUNDS = 4;
+const WARM_UP_REQUESTS = 1_400;
 const ROUNDS = Number(process.env.ROUNDS ?? 3);
 const CLIENTS = 4;
 const TIMED_REQUESTS = 100;
@@ -113,7 +113,7 @@ async function benchMode(mode, nodeArgs) {
 
     const next = createLoad(mode);
     const rounds = [];
-    for (let round = -WARM_UP_ROUNDS; round < ROUNDS; round++) {
+    for (let round = -Math.ceil(WARM_UP_REQUESTS / mode.requests); round < ROUNDS; round++) {
       const bodies = Array.from({ length: mode.requests }, next);
       const sent = tally(bodies, mode);
       const ours = await measure(serve, sink, bodies, mode, { ...sent, annotated: bodies.length });
