@@ -44,6 +44,8 @@ export class Requests {
   /** Both are in the order of `heardMs`. The second holds those that only a pause can end. */
   readonly #waiting = new Set<Waiting>();
   readonly #rootless = new Set<Waiting>();
+  /** Each session's latest request whose turn ended at its first route. */
+  readonly #cutOff = new Map<string, Waiting>();
   #lastStandIn: CallOutcome | undefined;
 
   /** With `sessionsRoam`, a session's retry may reach another replica, so only the end of its turn shows that none came. */
@@ -111,6 +113,7 @@ export class Requests {
       if (waiting.last.turnId !== call.turnId) continue;
       if (wasAnswered) this.#forget(waiting);
       else this.#count(waiting);
+      if (!wasAnswered && !waiting.last.standsInFor) this.#cutOff.set(waiting.last.sessionKey, waiting);
     }
   }
 
@@ -128,8 +131,7 @@ export class Requests {
   #answered(call: CallOutcome, route: KeyedRoute, fate: Fate, replaces: Request['replaces']): void {
     let failures: readonly CallOutcome[] = NONE;
     if (this.#waiting.size > 0) this.#makeRoom();
-    for (const waiting of (this.#waiting.size > 0 && this.#byKey.get(keyOf(call))) || NONE) {
-      if (waiting.route.key !== route.key || !isAnswerTo(waiting, call)) continue;
+    for (const waiting of this.#waiting.size > 0 ? this.#answeredBy(call, route) : NONE) {
       this.#forget(waiting);
       if (waiting.counted) this.#emit({ ...waiting.counted, weight: -1 });
       const ended = isEndOf(waiting, call) ? waiting.failures.slice(0, -1) : waiting.failures;
@@ -146,6 +148,14 @@ export class Requests {
       waitedMs: 0,
       weight: 1,
     });
+  }
+
+  #answeredBy(call: CallOutcome, route: KeyedRoute): readonly Waiting[] {
+    const isIt = (waiting: Waiting): boolean => waiting.route.key === route.key && isAnswerTo(waiting, call);
+    const own = this.#byKey.get(keyOf(call))?.filter(isIt) ?? NONE;
+    // Some libraries give each run a root of its own, so the fallback is asked in what seems to be the next turn.
+    const cutOff = own.length === 0 && call.standsInFor && this.#cutOff.get(call.sessionKey);
+    return cutOff && isIt(cutOff) ? [cutOff] : own;
   }
 
   #failed(call: CallOutcome, isHung: boolean): void {
@@ -222,6 +232,8 @@ export class Requests {
     const others = this.#byKey.get(waiting.key)?.filter((one) => one !== waiting);
     if (others?.length) this.#byKey.set(waiting.key, others);
     else this.#byKey.delete(waiting.key);
+    if (this.#cutOff.size > 0 && this.#cutOff.get(waiting.last.sessionKey) === waiting)
+      this.#cutOff.delete(waiting.last.sessionKey);
     this.#waiting.delete(waiting);
     this.#rootless.delete(waiting);
   }

@@ -107,6 +107,16 @@ test.each([120, 600])(
   },
 );
 
+test('a fallback that is asked in a trace of its own leaves no request unanswered', async () => {
+  const { live, turn, story, processor } = await busy();
+  await live(5, async (call, n) => {
+    await fails()(call);
+    setTimeout(() => turn(`s${n % 10}`, (next) => next(CLAUDE)), 50);
+  });
+  expect(story()).toEqual(['degraded', 'fallback!']);
+  expect(processor.status().incidents).toMatchObject([{ unanswered: 0, failedCalls: 100, fallbackCalls: 100 }]);
+});
+
 test('timeouts that go on are counted, though some calls are answered meanwhile', async () => {
   const { live, heard } = await busy();
   await live(7, (call, n) => call(GPT, n % 5 ? { error: 'timeout', ms: 120 * SECOND } : {}));
