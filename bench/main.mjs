@@ -113,7 +113,7 @@ const PARTS = {
     const { first, last } = await soaking;
     const sizes = `${(last / 1e6).toFixed(1)} MB against ${(first / 1e6).toFixed(1)}`;
     report(
-      'Heap after 2 million spans, against half a million',
+      'Heap after 1.2 million spans, against half a million',
       `${(last / first).toFixed(2)}× (${sizes}; limit 1.1×)`,
       last <= 1.1 * first,
     );

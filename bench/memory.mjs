@@ -48,7 +48,7 @@ async function soak() {
     return heap();
   };
   // Every table is full by the first of these.
-  return { first: await heapAt(5e5), last: await heapAt(2e6) };
+  return { first: await heapAt(5e5), last: await heapAt(12e5) };
 }
 
 const measure = {

@@ -7,16 +7,13 @@ export interface Deployment {
 /** A value for each route of each deployment. Every call looks one up, so the maps are nested and no key is built. */
 export class ByRoute<T> {
   readonly #services = new Map<string, Map<string | undefined, Map<string, T>>>();
-  readonly #all = new Map<T, () => void>();
+  /** What removes each entry, oldest first. Several entries may hold one value. */
+  readonly #removers = new Set<() => void>();
   readonly #limit: number;
 
-  /** Past `limit` values, the one that was added first is forgotten. */
+  /** Past `limit` entries, the one that was added first is forgotten. */
   constructor(limit: number) {
     this.#limit = limit;
-  }
-
-  get size(): number {
-    return this.#all.size;
   }
 
   get({ service, environment }: Deployment, routeKey: string): T | undefined {
@@ -24,25 +21,19 @@ export class ByRoute<T> {
   }
 
   add({ service, environment }: Deployment, routeKey: string, value: T): T {
-    const [oldest] = this.#all.keys();
-    if (oldest !== undefined && this.size >= this.#limit) this.delete(oldest);
+    const [removeOldest] = this.#removers;
+    if (removeOldest && this.#removers.size >= this.#limit) {
+      this.#removers.delete(removeOldest);
+      removeOldest();
+    }
     const environments = this.#services.get(service) ?? new Map<string | undefined, Map<string, T>>();
     const routes = environments.get(environment) ?? new Map<string, T>();
     this.#services.set(service, environments.set(environment, routes.set(routeKey, value)));
-    this.#all.set(value, () => {
+    this.#removers.add(() => {
       routes.delete(routeKey);
       if (routes.size === 0) environments.delete(environment);
       if (environments.size === 0) this.#services.delete(service);
     });
     return value;
-  }
-
-  delete(value: T): void {
-    this.#all.get(value)?.();
-    this.#all.delete(value);
-  }
-
-  values(): T[] {
-    return [...this.#all.keys()];
   }
 }
