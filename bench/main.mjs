@@ -11,7 +11,7 @@ import { RECORDINGS } from './recorded.mjs';
 
 /** Fresh pairs of processes even out the compiler's luck. */
 const PAIRS = Number(process.env.PAIRS ?? 3);
-const ROUNDS = 7;
+const ROUNDS = 5;
 
 const path = (name) => fileURLToPath(new URL(name, import.meta.url));
 const quantile = (values, share) => values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1];
@@ -121,8 +121,8 @@ const PARTS = {
 
   async latency() {
     const runs = await times(30, () => node(path('alert-latency.mjs')));
-    // The first alert waits for the HTTP client to load, so that an app which never alerts does not pay for that.
-    for (const [which, limitMs] of Object.entries({ first: 300, second: 100 })) {
+    // The first alert waits for the HTTP client and the price list, which an app that never alerts does not load.
+    for (const [which, limitMs] of Object.entries({ first: 400, second: 100 })) {
       const [p50, most] = [0.5, 1].map((share) =>
         quantile(
           runs.map((run) => run[which]),

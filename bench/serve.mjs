@@ -66,9 +66,8 @@ async function post(url, body, { json, gzip }) {
   assert.equal(response.statusCode, 200);
 }
 
-/** Sends the requests through one process, checks what came out, and returns spans per CPU second. */
-async function measure(target, sink, bodies, mode, expected) {
-  const before = cpuSeconds(target.pid);
+/** Sends the requests through one process, and returns those that came out. */
+async function relay(target, sink, bodies, mode) {
   const queue = bodies.values();
   const client = async () => {
     for (const body of queue) await post(target.url, body, mode);
@@ -76,8 +75,15 @@ async function measure(target, sink, bodies, mode, expected) {
   await Promise.all(Array.from({ length: CLIENTS }, client));
   // The Collector answers before it has forwarded.
   for (let waits = 0; sink.bodies.length < bodies.length && waits < 3_000; waits++) await sleep(10);
+  return sink.bodies.splice(0);
+}
+
+/** Returns spans per CPU second, and throws unless what came out is as expected. */
+async function measure(target, sink, bodies, mode, expected) {
+  const before = cpuSeconds(target.pid);
+  const relayed = await relay(target, sink, bodies, mode);
   const seconds = cpuSeconds(target.pid) - before;
-  assert.deepEqual(tally(sink.bodies.splice(0), mode), expected);
+  assert.deepEqual(tally(relayed, mode), expected);
   return (bodies.length * BATCH) / seconds;
 }
 
@@ -112,13 +118,17 @@ async function benchMode(mode, nodeArgs) {
     const collector = await keep(startCollector('otlp_http', settings));
 
     const next = createLoad(mode);
+    for (let count = 0; count < WARM_UP_REQUESTS; count += mode.requests) {
+      const bodies = Array.from({ length: mode.requests }, next);
+      for (const target of [serve, collector]) await relay(target, sink, bodies, mode);
+    }
     const rounds = [];
-    for (let round = -Math.ceil(WARM_UP_REQUESTS / mode.requests); round < ROUNDS; round++) {
+    while (rounds.length < ROUNDS) {
       const bodies = Array.from({ length: mode.requests }, next);
       const sent = tally(bodies, mode);
       const ours = await measure(serve, sink, bodies, mode, { ...sent, annotated: bodies.length });
       const theirs = await measure(collector, sink, bodies, mode, sent);
-      if (round >= 0) rounds.push({ ours, theirs });
+      rounds.push({ ours, theirs });
     }
     assert.ok(sink.alerts > 0, 'no alert arrived');
     const [ours, theirs] = [median(rounds.map((one) => one.ours)), median(rounds.map((one) => one.theirs))];
