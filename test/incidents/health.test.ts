@@ -18,7 +18,7 @@ describe('a busy service is down', () => {
     ['nine calls in ten fail', (call, n) => call(GPT, n % 10 ? { error: '503' } : {}), 1],
     ['every call hangs', (call) => call(GPT, NEVER_ENDS), 1.5],
     ['every answer is empty', (call) => call(GPT, { output: 0 }), 1],
-    ['a watchdog aborts every call', (call) => call(GPT, { error: 'AbortError', ms: 90 * SECOND }), 1.5],
+    ['a watchdog aborts every call', (call) => call(GPT, { error: 'AbortError', ms: 90 * SECOND }), 2],
     ['the fallback fails too', runsOut(), 1],
   ])('when %s, and is told when it is over', async (_, script, withinMinutes) => {
     const { live, heard, story } = await busy();

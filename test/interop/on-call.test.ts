@@ -125,7 +125,7 @@ test("in an outage only production's down pages, a silence holds it back, and it
   await sleep(1000);
   for (const owner of owners) await play(...owner, 15, FAILOVER);
   await soon(() => heard('chat')).toContain('support-bot staging gpt-4o warning');
-  for (const owner of owners.slice(0, 2)) await play(...owner, 5, EXHAUSTED);
+  for (const owner of owners.slice(0, 2)) await play(...owner, 20, EXHAUSTED);
   const question = { 'clarify.disposition': 'failed', 'clarify.outcome': 'undelivered', 'session.id': 's1' };
   await post('search', 'production', [span({ name: 'clarify.delivery', attributes: question })]);
 
@@ -151,17 +151,17 @@ test("in an outage only production's down pages, a silence holds it back, and it
   amtool(blockWith('sh', 'amtool silence expire').replace('SILENCE_ID', silence));
   await soon(() => heard('pager')).toEqual([DOWN]);
   expect(notified('pager', 'firing')[0]).toMatchObject({
-    annotations: { summary: expect.stringContaining('is down'), description: expect.stringContaining('20 sessions') },
+    annotations: { summary: expect.stringContaining('is down'), description: expect.stringContaining('35 sessions') },
     generatorURL: expect.stringMatching(/^https:\/\/jaeger\.example\/trace\/\w{32}/),
   });
 
   // Every series was born in a burst, and rate() scales what it sees to its window, so the ratios are only near.
   const near = (value) => expect.closeTo(value, 1);
   await soon(() => query(blockWith('promql', 'outcome="failed"'), 'service', 'environment', 'model')).toEqual({
-    'support-bot production gpt-4o': near(20 / 25),
-    'support-bot production claude-sonnet-4-5': near(5 / 20),
-    'support-bot staging gpt-4o': near(20 / 25),
-    'support-bot staging claude-sonnet-4-5': near(5 / 20),
+    'support-bot production gpt-4o': near(35 / 40),
+    'support-bot production claude-sonnet-4-5': near(20 / 35),
+    'support-bot staging gpt-4o': near(35 / 40),
+    'support-bot staging claude-sonnet-4-5': near(20 / 35),
     'search production gpt-4o': near(15 / 20),
     'search production claude-sonnet-4-5': 0,
   });
@@ -169,12 +169,12 @@ test("in an outage only production's down pages, a silence holds it back, and it
   expect(await query(`fallback_alert_calls_total{${ours}} > 0`, 'model', 'outcome', 'reason')).toEqual({
     'gpt-4o answered ': 5,
     'gpt-4o failed rate_limit': 15,
-    'gpt-4o failed overloaded': 5,
+    'gpt-4o failed overloaded': 20,
     'claude-sonnet-4-5 answered ': 15,
-    'claude-sonnet-4-5 failed overloaded': 5,
+    'claude-sonnet-4-5 failed overloaded': 20,
   });
   const burst = await query(`increase(fallback_alert_findings_total{${ours}, kind="exhausted"}[5m])`);
-  expect(burst['']).toBeGreaterThanOrEqual(5);
+  expect(burst['']).toBeGreaterThanOrEqual(20);
   expect(await query(`fallback_alert_fallback_tokens_total{${ours}}`, 'type')).toEqual({ input: 1500, output: 150 });
   expect(await query('ALERTS{alertstate="firing"}', 'alertname', 'service', 'environment', 'severity')).toEqual({
     'ModelIncident support-bot production critical': 1,

@@ -109,7 +109,7 @@ describe.each(RUNTIMES)('on $name', ({ name, program, args, preload, gc }) => {
       ENDING: 'process.exit',
       FALLBACK_ALERT_STATE_DIR: 'off',
     });
-    expect([end, stderr]).toEqual([4, expect.stringMatching(/^.*waiting alerts? w\w+ lost.*\n$/)]);
+    expect([end, stderr]).toEqual([4, expect.stringMatching(/^.*1 waiting alert was lost.*\n$/)]);
   });
 
   test('with stateDir, process.exit leaves the alert for the next start', async () => {

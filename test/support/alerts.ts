@@ -150,7 +150,11 @@ export function startAlerter(options = {}, state = memoryState) {
 
 /** Leaves `setImmediate` real, which sockets need. */
 export function useFakeTime() {
-  vi.useFakeTimers({ toFake: ['Date', 'performance', 'setTimeout', 'clearTimeout', 'setInterval', 'clearInterval'] });
+  // Requests are counted in slots of five seconds, and a test must meet them in the same way each time.
+  vi.useFakeTimers({
+    now: Date.now() - (Date.now() % 5000),
+    toFake: ['Date', 'performance', 'setTimeout', 'clearTimeout', 'setInterval', 'clearInterval'],
+  });
   onTestFinished(() => void vi.useRealTimers());
 }
 
