@@ -33,8 +33,8 @@ function listen(stopAll: () => Promise<unknown>): void {
       if (process.listenerCount(signal) > 0) return;
       await stopAll();
       process.kill(process.pid, signal);
-      // A container's first process ignores that signal.
-      process.exit(code);
+      // A container's first process ignores that signal, and Deno takes a moment over it.
+      setTimeout(() => process.exit(code), 200);
     });
   }
 }
