@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { ownCopy } from '../common/span-text.ts';
-import { hasResponse } from '../dialects/outcome.ts';
+import { hasResponse, lacksOutput } from '../dialects/outcome.ts';
 import type { CallFacts } from '../model/dialect.ts';
 import type { CallSpan } from './trace.ts';
 
@@ -13,6 +13,7 @@ const LAST_REQUEST_MS = 250;
 interface Habit {
   readonly scope: string;
   readonly streams: boolean | undefined;
+  countsOutput: boolean;
   withResponse: number;
   silent: number;
 }
@@ -34,7 +35,8 @@ export class Silences {
     const habit = this.#habitOf(call, scope);
     if (!isSilent) {
       habit.withResponse++;
-      return call;
+      habit.countsOutput ||= !!call.usage?.output;
+      return habit.countsOutput && lacksOutput(call) ? { ...call, outcome: 'failed', reason: 'server_error' } : call;
     }
     // Where the spans do not say which calls are streams, a library that records nothing of those shows by their number.
     if (habit.withResponse === 0 || (!habit.streams && ++habit.silent > habit.withResponse + 1)) return call;
@@ -44,7 +46,7 @@ export class Silences {
   #habitOf({ requestModel = '', streams }: CallFacts, scope: string): Habit {
     const habits = this.#habits.get(requestModel) ?? [];
     for (const habit of habits) if (habit.scope === scope && habit.streams === streams) return habit;
-    const habit = { scope: ownCopy(scope), streams, withResponse: 0, silent: 0 };
+    const habit = { scope: ownCopy(scope), streams, countsOutput: false, withResponse: 0, silent: 0 };
     this.#habits.set(ownCopy(requestModel), [...habits, habit].slice(-MAX_HABITS_PER_MODEL));
     return habit;
   }

@@ -20,6 +20,7 @@ const FINISHES = [
 
 const finishOf = remembered((reason) => FINISHES.find(([, pattern]) => pattern.test(reason))?.[0] ?? 'finished');
 
+const INPUT_KEYS = [...GEN_AI_USAGE.input, 'llm.token_count.prompt'];
 const OUTPUT_KEYS = [...GEN_AI_USAGE.output, 'llm.token_count.completion'];
 
 const ANSWERED: Ending = { outcome: 'answered', reason: undefined, brokeOff: false };
@@ -45,6 +46,15 @@ export function hasResponse({ finishReason, usage, responseModel }: CallFacts): 
   return finishReason !== undefined || (usage ? usage.output > 0 : responseModel !== undefined);
 }
 
+/** A finished text with no output counted. Some libraries leave a zero out, and some never count the output at all. */
+export function lacksOutput({ finishReason, usage }: CallFacts): boolean {
+  return usage?.output === 0 && finishReason !== undefined && finishOf(finishReason) !== 'needsNoText';
+}
+
+function countsOnlyInput(span: SpanView): boolean {
+  return firstAmount(span, OUTPUT_KEYS) === undefined && firstAmount(span, INPUT_KEYS) !== undefined;
+}
+
 /** How a failed span of an HTTP client ended. `undefined` for any other span. */
 export function failedRequestOf(span: SpanView): Ending | undefined {
   if ((span.get('http.request.method') ?? span.get('http.method')) === undefined) return undefined;
@@ -66,5 +76,5 @@ function endingWithoutError(span: SpanView, { finishReason, usage, work = 'text'
   }
   if (finish === 'needsNoText' || work !== 'text') return ANSWERED;
   if (!usage) return finish === 'unexplained' ? CUT_SHORT : ANSWERED;
-  return usage.output === 0 ? EMPTY : ANSWERED;
+  return usage.output === 0 && !countsOnlyInput(span) ? EMPTY : ANSWERED;
 }

@@ -28,9 +28,12 @@ test.each([
   expect(ending(finish, output)).toBe(expected);
 });
 
-test('a library that counts only the input shows no empty answer', () => {
-  expect(ending(undefined, undefined, { 'gen_ai.usage.input_tokens': 900 })).toBe('answered');
-});
+test.each([undefined, 'stop'])(
+  'a library that counts only the input shows no empty answer, with finish reason %s',
+  (finish) => {
+    expect(ending(finish, undefined, { 'gen_ai.usage.input_tokens': 900 })).toBe('answered');
+  },
+);
 
 test('only text needs output tokens', () => {
   expect(ending('stop', 0, { 'gen_ai.operation.name': 'embeddings' })).toBe('answered');

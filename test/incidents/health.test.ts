@@ -18,6 +18,7 @@ describe('a busy service is down', () => {
     ['nine calls in ten fail', (call, n) => call(GPT, n % 10 ? { error: '503' } : {}), 1],
     ['every call hangs', (call) => call(GPT, NEVER_ENDS), 1.5],
     ['every answer is empty', (call) => call(GPT, { output: 0 }), 1],
+    ['answers lose their count of output', (call) => call(GPT, { output: null }), 1],
     ['a watchdog aborts every call', (call) => call(GPT, { error: 'AbortError', ms: 90 * SECOND }), 2],
     ['the fallback fails too', runsOut(), 1],
   ])('when %s, and is told when it is over', async (_, script, withinMinutes) => {
@@ -115,6 +116,12 @@ test('a fallback that is asked in a trace of its own leaves no request unanswere
   });
   expect(story()).toEqual(['degraded', 'fallback!']);
   expect(processor.status().incidents).toMatchObject([{ unanswered: 0, failedCalls: 100, fallbackCalls: 100 }]);
+});
+
+test('nothing is told of an app that never counts its output', async () => {
+  const { live, heard } = startWorld();
+  await live(3, (call) => call(GPT, { output: null }));
+  expect(heard).toEqual([]);
 });
 
 test('timeouts that go on are counted, though some calls are answered meanwhile', async () => {

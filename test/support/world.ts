@@ -66,7 +66,7 @@ export function startWorld(options = {}) {
         span.setAttributes({
           'gen_ai.response.finish_reasons': ['stop'],
           'gen_ai.usage.input_tokens': 1000,
-          'gen_ai.usage.output_tokens': output,
+          'gen_ai.usage.output_tokens': output ?? undefined,
         });
       span.end(new Date());
     });
