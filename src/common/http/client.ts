@@ -1,7 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Socket } from 'node:net';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { SecureContextOptions } from 'node:tls';
 import type * as Undici from 'undici';
 import { detached } from '../detached.ts';
@@ -43,15 +42,10 @@ let loading: Promise<typeof Undici> | undefined;
 
 /** undici takes 0.1 s to load, which an app that never alerts should not pay. */
 export function loadUndici(): Promise<typeof Undici> {
-  loading ??= detached(async () => {
-    // Each load holds up the app, which gets a turn before it.
-    await nextTurn();
-    // The first undici to load provides the dispatcher of the app's `fetch`. Using `Headers` loads Node's own before ours.
-    new Headers();
-    await nextTurn();
-    // Bun replaces the bare name `undici` with a stand-in.
-    return import('undici/index.js');
-  });
+  // The first undici to load provides the dispatcher of the app's `fetch`. Using `Headers` loads Node's own before ours.
+  new Headers();
+  // Bun replaces the bare name `undici` with a stand-in.
+  loading ??= detached(() => import('undici/index.js'));
   return loading;
 }
 
