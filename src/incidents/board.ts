@@ -3,7 +3,7 @@ import type { State, Table } from '../model/state.ts';
 import type { History, IncidentRecord, RouteIndex, RouteRecord, Subject } from '../model/stored.ts';
 import { marksOf, rankOf } from './incident.ts';
 import { createRoute, isWaiting, mergeRoutes, openIn, review } from './lifecycle.ts';
-import { isFromTheFuture, rewind } from './rewind.ts';
+import { isFromTheFuture, rewind, versionOf } from './rewind.ts';
 import { KEPT_MS } from './timings.ts';
 
 const MAX_ROUTES = 1000;
@@ -34,12 +34,13 @@ export class Board {
     const { state, audience } = parts;
     const spec = { idleMs: KEPT_MS, watched: true, limit: 16 };
     this.#parts = parts;
-    this.#routes = state.table({
+    this.#routes = state.table<RouteRecord>({
       ...spec,
       name: 'health',
       limit: 2 * MAX_ROUTES,
       create: createRoute,
       merge: mergeRoutes,
+      versionOf,
     });
     this.#index = state.table<RouteIndex>({
       ...spec,

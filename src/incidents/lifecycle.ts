@@ -138,5 +138,6 @@ export function mergeRoutes(shared: RouteRecord, local: RouteRecord, base: Route
   const isNew = ours && !theirs && shared.incident?.id !== ours.id;
   const hasEnded = theirs && !ours && local.incident?.id === theirs.id;
   const incident = isNew || hasEnded ? local.incident : (shared.incident ?? local.incident);
-  Object.assign(shared, isNew || local.calledAt > shared.calledAt ? local : {}, { incident });
+  const updatedAt = Math.max(shared.updatedAt, local.updatedAt);
+  Object.assign(shared, isNew || local.calledAt > shared.calledAt ? local : {}, { incident, updatedAt });
 }

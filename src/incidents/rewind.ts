@@ -11,7 +11,11 @@ export function isFromTheFuture({ updatedAt }: Readonly<Dated>, now: number): bo
 /** Dates a record that is about to change. If the clock was set back, all its times follow, so that no wait grows. */
 export function rewind(record: Dated, now: number): void {
   if (isFromTheFuture(record, now)) shift(record, now - record.updatedAt);
-  record.updatedAt = now;
+  record.updatedAt = Math.max(record.updatedAt, now);
+}
+
+export function versionOf({ updatedAt }: Dated): number {
+  return updatedAt;
 }
 
 function shift(data: object, byMs: number): void {

@@ -12,6 +12,11 @@ export interface TableSpec<T extends object> {
   readonly urgent?: boolean;
   create(): T;
   /**
+   * A number that does not fall as the record changes. If Redis comes back with a lower one than this replica has seen,
+   * as when a lagging copy is promoted, this replica's record is kept.
+   */
+  versionOf?(record: T): number;
+  /**
    * For records that hold work still to do. Folds what a replica gathered on its own, while the shared state was out of
    * reach, into the shared record. `base` is the shared record as this replica last saw it. A process that takes over
    * another's folder folds its own records into the other's, with a new record for `base`.

@@ -1,6 +1,7 @@
 // What is put into a channel's log. These edit the record, and do nothing else.
 
 import { digest } from '../common/digest.ts';
+import { versionOf } from '../incidents/rewind.ts';
 import { FEW_SESSIONS } from '../incidents/rules.ts';
 import { IDLE_MS, KEPT_MS, LATELY_MS, QUESTIONS_QUIET_MS } from '../incidents/timings.ts';
 import type { ClarifyFinding } from '../model/finding.ts';
@@ -24,6 +25,7 @@ export const logSpec: TableSpec<ChannelLog> = {
   urgent: true,
   create: () => ({ updatedAt: 0, groups: {}, questions: {}, notices: {}, queue: [], lost: 0, sends: [] }),
   merge,
+  versionOf,
 };
 
 /** Queues a session's finding, if that is one of the first three of its group. */

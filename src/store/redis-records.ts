@@ -116,7 +116,9 @@ export class RedisRecords<T extends object> {
 
   /** Takes what Redis was seen to hold as this replica's copy. */
   adopt(key: string, held: string): void {
-    this.#mirrors.set(key, { record: this.#parse(held), base: held, ahead: false });
+    const [record, mirror] = [this.#parse(held), this.mirror(key)];
+    const ahead = !!mirror && this.#wentBack(record, mirror);
+    this.#mirrors.set(key, { record: ahead ? mirror.record : record, base: held, ahead });
   }
 
   /** A fresh copy of what Redis holds, or of what it inherits, with whatever only this replica knows. */
@@ -126,6 +128,7 @@ export class RedisRecords<T extends object> {
     if (mirror && !upgraded && (held === '' || (mirror.ahead && held === mirror.base)))
       return structuredClone(mirror.record);
     const record = upgraded ?? this.#parse(held);
+    if (mirror && held !== mirror.base && this.#wentBack(record, mirror)) return structuredClone(mirror.record);
     if (!mirror?.ahead || !this.#spec.merge) return record;
     try {
       this.#spec.merge(record, structuredClone(mirror.record), this.#parse(mirror.base));
@@ -134,6 +137,11 @@ export class RedisRecords<T extends object> {
       this.#warnUnreadable(error);
       return structuredClone(mirror.record);
     }
+  }
+
+  #wentBack(held: T, { base }: Mirror<T>): boolean {
+    const { versionOf } = this.#spec;
+    return !!versionOf && versionOf(held) < versionOf(this.#parse(base));
   }
 
   /** A read that fails looks like a missing record, but it leaves the link offline, so nothing is stored. */

@@ -62,6 +62,17 @@ test.each(['not json', '{"items":7}'])('the stored record %s gets a warning and 
   expect(state.warnings()).toEqual([expect.stringContaining('starts afresh')]);
 });
 
+test('when Redis goes back to an older copy, a record with a version goes on from the newer one', async () => {
+  const table = redis.openState().table({ ...listSpec, versionOf: ({ items }) => items.length });
+  await append(table, 'a', 1);
+  const [key] = await redis.send('KEYS', 'test:v3:list:*');
+  const older = await redis.send('GET', key);
+  await append(table, 'a', 2);
+  await redis.send('SET', key, older);
+  await append(table, 'a', 3);
+  expect(await itemsOf(redis.openState().table(listSpec), 'a')).toEqual([1, 2, 3]);
+});
+
 test('every command is sent with tracing suppressed', async () => {
   const suppressed = new Set();
   const record = () => suppressed.add(isTracingSuppressed(context.active()));
