@@ -192,7 +192,13 @@ async function startFront() {
 
 test('the bot rescues a failed card, hears the answer, alerts its operator and stops cleanly', async () => {
   const { url, updates, traces } = await startFront();
-  const env = { ...telegram.env, BOT_TOKEN: telegram.token, BOT_API_URL: url, OTEL_EXPORTER_OTLP_ENDPOINT: url };
+  const env = {
+    ...process.env,
+    ...telegram.env,
+    BOT_TOKEN: telegram.token,
+    BOT_API_URL: url,
+    OTEL_EXPORTER_OTLP_ENDPOINT: url,
+  };
   const bot = spawn(process.execPath, ['examples/grammy/bot.mjs'], { env, stdio: ['ignore', 'ignore', 'inherit'] });
   onTestFinished(() => void bot.kill('SIGKILL'));
 
