@@ -13,6 +13,8 @@ const HEIRS: Readonly<Partial<Record<string, readonly string[]>>> = {
 };
 const PER_STEP = 250;
 
+type Heir = [table: string, key: string, expiresAtMs: number];
+
 /**
  * Adds the records of folder format 1 to `tables`, in the present format. It yields now and then, for the app's own work.
  * Gives whether it could convert them all.
@@ -26,7 +28,15 @@ export function* upgradeFolder(stored: StoredTables, tables: StoredTables): Gene
     get: (format, table, key) => (format === 2 ? stored.get(table)?.get(key)?.record : undefined),
   };
   let [count, isWhole] = [0, true];
-  for (const [table, key, expiresAtMs] of heirsOf(stored, old)) {
+  let switched: Heir[] = [];
+  try {
+    switched = switchedRoutes(stored, old);
+  } catch {
+    // The conversions of other records read this one too.
+    stored.delete('switches');
+    isWhole = false;
+  }
+  for (const [table, key, expiresAtMs] of heirsOf(stored, switched)) {
     try {
       const record = INHERITS[table]?.(old, key);
       const records = tables.get(table) ?? new Map<string, StoredRecord>();
@@ -39,10 +49,16 @@ export function* upgradeFolder(stored: StoredTables, tables: StoredTables): Gene
   return isWhole;
 }
 
-function* heirsOf(stored: StoredTables, old: OldRecords): Generator<[table: string, key: string, expiresAtMs: number]> {
-  const switchesExpireMs = stored.get('switches')?.get(old.audience)?.expiresAtMs ?? 0;
-  for (const { service, environment, routes } of readSwitches(old))
-    for (const { key } of routes) yield ['health', old.audience + digest(service, environment, key), switchesExpireMs];
+/** A route that sessions had switched from may have had no record of its own. */
+function switchedRoutes(stored: StoredTables, old: OldRecords): Heir[] {
+  const expiresAtMs = stored.get('switches')?.get(old.audience)?.expiresAtMs ?? 0;
+  return readSwitches(old).flatMap(({ service, environment, routes }) =>
+    routes.map(({ key }): Heir => ['health', old.audience + digest(service, environment, key), expiresAtMs]),
+  );
+}
+
+function* heirsOf(stored: StoredTables, first: readonly Heir[]): Generator<Heir> {
+  yield* first;
   for (const [name, records] of stored)
     for (const heir of HEIRS[name] ?? []) for (const [key, { expiresAtMs }] of records) yield [heir, key, expiresAtMs];
 }

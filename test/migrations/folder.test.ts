@@ -28,3 +28,13 @@ test('a record that cannot be converted costs no other, and its file is set asid
     [expect.stringContaining('set aside')],
   ]);
 });
+
+test('nor does a record of routine switches that has the wrong shape', () => {
+  setDate(BEGAN_AT);
+  const routine = readFileSync(new URL('folder-format-1/routine.jsonl', import.meta.url), 'utf8');
+  const lines = routine.split('\n');
+  const without = lines.filter((line) => !line.startsWith('["switches"')).join('\n');
+  const { stateDir, warnings } = openFolder(folderWith(routine.replaceAll('"services":[', '"services":[null,')));
+  expect([sizes(stateDir), warnings]).toEqual([sizes(folderWith(without)), [expect.stringContaining('set aside')]]);
+  expect(sizes(stateDir)).toContainEqual(expect.stringMatching(/^told [1-9]/));
+});
