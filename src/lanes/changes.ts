@@ -24,11 +24,23 @@ export function replace(
   const { lane, usual } = slot;
   const order = orderOf(about, judging.nowMs);
   if (endedBefore(order, usual.recoveredMs)) return;
+  if (kind === 'switch' && cameBefore(usual, to, about, order)) return;
   const from = currentOf(usual);
   add(judging, { type: 'found', kind, lane, from, to, primary: usual.primary, reason, about });
   usual.standIn = { route: to, agent: ownCopy(about.agent), kind, from, reason, sinceMs: order.startMs };
   usual.exhausted = undefined;
   recoverIfOvertaken(judging, slot, order);
+}
+
+/**
+ * Whether a late call is older than the route that it seems to replace. If the lane took a later turn for its first, it
+ * starts again from this call, and that route's next turn shows the switch the way that it went.
+ */
+function cameBefore(usual: Usual, route: KnownRoute, call: AnswerNote, order: Order): boolean {
+  if (isTroubled(usual)) return predatesTrouble(usual, order);
+  if (!isOvertaken(usual, order) || !endedBefore(call, usual.firstMs)) return false;
+  Object.assign(usual, { primary: route, firstMs: call.startMs, answer: undefined });
+  return true;
 }
 
 /** The stand-in answered once more. */
@@ -57,7 +69,7 @@ export function exhaust(judging: Judging, slot: Slot, to: KnownRoute, about: Cal
 export function primaryAnswered(judging: Judging, slot: Slot, route: KnownRoute, call: Call): boolean {
   const { usual } = slot;
   const order = orderOf(call, judging.nowMs);
-  if (beganBefore(order, usual.standIn?.sinceMs ?? usual.exhausted?.atMs)) return false;
+  if (predatesTrouble(usual, order)) return false;
   const recovers = isTroubled(usual);
   if (recovers) recover(judging, slot, route, call, order);
   usual.primary = betterKnown(usual.primary, route);
@@ -92,8 +104,16 @@ export function noteOf(answer: AnswerNote, nowMs: number): AnswerNote {
 /** Trouble whose spans came late may be over already: the primary's later answer got here first. */
 function recoverIfOvertaken(judging: Judging, slot: Slot, trouble: Order): void {
   const { answer, primary } = slot.usual;
-  if (answer && answer.startMs > trouble.startMs && endedBefore(trouble, answer.startMs, OVERTAKEN_MS))
+  if (answer && isOvertaken(slot.usual, trouble))
     recover(judging, slot, primary, noteOf(answer, judging.nowMs), answer);
+}
+
+function predatesTrouble({ standIn, exhausted }: Usual, call: Order): boolean {
+  return beganBefore(call, standIn?.sinceMs ?? exhausted?.atMs);
+}
+
+function isOvertaken({ answer }: Usual, call: Order): boolean {
+  return !!answer && answer.startMs > call.startMs && endedBefore(call, answer.startMs, OVERTAKEN_MS);
 }
 
 function recover(judging: Judging, { lane, usual }: Slot, to: KnownRoute, about: CallNote, order: Order): void {

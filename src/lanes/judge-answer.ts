@@ -41,6 +41,7 @@ export function judgeAnswer(judging: JudgingCall, { asked, answered }: CallRoute
   if (!main?.everyTurn) return judgeKnown(judging, { lane, usual: addUsual(lane, route, call.startMs, true) }, route);
   if (!call.oneLoop) return { why: 'its route is new: a switch, if the turn shows that it replaced another' };
   replace(judging, { lane, usual: main }, 'switch', route, call);
+  if (main.primary === route) return ON_THE_PRIMARY;
   return { why: 'it asked for another route', standsInFor: main.primary, isMove: true };
 }
 

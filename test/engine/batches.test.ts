@@ -114,6 +114,57 @@ test('a slow answer that comes late is no recovery', () => {
   expect(kinds()).toEqual(['failover']);
 });
 
+describe('when a session’s first turn comes after its second', () => {
+  function turnOn(route, agoMs) {
+    const root = at(-agoMs - 300, -agoMs, SESSION);
+    return [at(-agoMs - 300, -agoMs - 10, route, root), root];
+  }
+  const moves = (findings) => findings.map(({ kind, from, to }) => `${kind} ${from.provider}>${to.provider}`);
+
+  test('the switch is told the way that it went, with the next turn', async () => {
+    const { post, findings } = start();
+    post(turnOn(ANTHROPIC, SECOND));
+    post(turnOn(OPENAI, 60 * SECOND));
+    await vi.advanceTimersByTimeAsync(20 * SECOND);
+    post(turnOn(ANTHROPIC, 0));
+    expect(moves(findings)).toEqual(['switch openai>anthropic']);
+  });
+
+  test('a failure of the second that comes later still makes it a failover', () => {
+    const { post, findings } = start();
+    const [[failure, answer], root] = failoverTurn(SECOND);
+    post([answer, root]);
+    post(turnOn(OPENAI, 60 * SECOND));
+    post([failure]);
+    expect(moves(findings)).toEqual(['failover openai>anthropic']);
+  });
+
+  test('it is no switch away from the second’s fallback', () => {
+    const { post, findings } = start();
+    post(failoverTurn(SECOND).flat());
+    post(turnOn({ ...OPENAI, 'gen_ai.provider.name': 'groq', 'gen_ai.request.model': 'llama-4' }, 60 * SECOND));
+    post(turnOn(ANTHROPIC, 0));
+    expect(moves(findings)).toEqual(['failover openai>anthropic']);
+  });
+
+  test('in an agent’s one loop, it is not counted as a move', () => {
+    const { stage, post, findings } = start();
+    const [chat, hermes] = [{ 'gen_ai.operation.name': 'chat' }, { scope: 'fallback-alert.hermes' }];
+    post(turnOn({ ...ANTHROPIC, ...chat }, SECOND), hermes);
+    post(turnOn({ ...OPENAI, ...chat }, 60 * SECOND), hermes);
+    const { points } = stage.metrics().find(({ name }) => name === 'fallback_alert.requests');
+    const fates = points.filter(({ value }) => value > 0).map(({ labels }) => labels.fate);
+    expect([findings, fates]).toEqual([[], ['answered', 'answered']]);
+  });
+
+  test('a first turn on a fast clock is not taken for the second', () => {
+    const { post, findings } = start();
+    post(turnOn(OPENAI, -60 * SECOND));
+    post(turnOn(ANTHROPIC, 0));
+    expect(moves(findings)).toEqual(['switch openai>anthropic']);
+  });
+});
+
 test.each([60 * SECOND, HOUR])(
   'one worker whose clock is %i ms fast hides nothing that the others do',
   async (fastMs) => {
