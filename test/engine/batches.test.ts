@@ -37,9 +37,9 @@ function failoverTurn(agoMs = 0, session = SESSION) {
   return [[failed(-agoMs - 300, -agoMs - 200, OPENAI, root), at(-agoMs - 200, -agoMs - 10, ANTHROPIC, root)], root];
 }
 
-function healthyTurn(agoMs = 0) {
+function healthyTurn(agoMs = 0, route = OPENAI) {
   const root = at(-agoMs - 300, -agoMs, SESSION);
-  return [at(-agoMs - 300, -agoMs - 10, OPENAI, root), root];
+  return [at(-agoMs - 300, -agoMs - 10, route, root), root];
 }
 
 describe('when each root comes later than its calls', () => {
@@ -115,18 +115,14 @@ test('a slow answer that comes late is no recovery', () => {
 });
 
 describe('when a session’s first turn comes after its second', () => {
-  function turnOn(route, agoMs) {
-    const root = at(-agoMs - 300, -agoMs, SESSION);
-    return [at(-agoMs - 300, -agoMs - 10, route, root), root];
-  }
   const moves = (findings) => findings.map(({ kind, from, to }) => `${kind} ${from.provider}>${to.provider}`);
 
   test('the switch is told the way that it went, with the next turn', async () => {
     const { post, findings } = start();
-    post(turnOn(ANTHROPIC, SECOND));
-    post(turnOn(OPENAI, 60 * SECOND));
+    post(healthyTurn(SECOND, ANTHROPIC));
+    post(healthyTurn(60 * SECOND));
     await vi.advanceTimersByTimeAsync(20 * SECOND);
-    post(turnOn(ANTHROPIC, 0));
+    post(healthyTurn(0, ANTHROPIC));
     expect(moves(findings)).toEqual(['switch openai>anthropic']);
   });
 
@@ -134,7 +130,7 @@ describe('when a session’s first turn comes after its second', () => {
     const { post, findings } = start();
     const [[failure, answer], root] = failoverTurn(SECOND);
     post([answer, root]);
-    post(turnOn(OPENAI, 60 * SECOND));
+    post(healthyTurn(60 * SECOND));
     post([failure]);
     expect(moves(findings)).toEqual(['failover openai>anthropic']);
   });
@@ -142,16 +138,16 @@ describe('when a session’s first turn comes after its second', () => {
   test('it is no switch away from the second’s fallback', () => {
     const { post, findings } = start();
     post(failoverTurn(SECOND).flat());
-    post(turnOn({ ...OPENAI, 'gen_ai.provider.name': 'groq', 'gen_ai.request.model': 'llama-4' }, 60 * SECOND));
-    post(turnOn(ANTHROPIC, 0));
+    post(healthyTurn(60 * SECOND, { ...OPENAI, 'gen_ai.provider.name': 'groq', 'gen_ai.request.model': 'llama-4' }));
+    post(healthyTurn(0, ANTHROPIC));
     expect(moves(findings)).toEqual(['failover openai>anthropic']);
   });
 
   test('in an agent’s one loop, it is not counted as a move', () => {
     const { stage, post, findings } = start();
     const [chat, hermes] = [{ 'gen_ai.operation.name': 'chat' }, { scope: 'fallback-alert.hermes' }];
-    post(turnOn({ ...ANTHROPIC, ...chat }, SECOND), hermes);
-    post(turnOn({ ...OPENAI, ...chat }, 60 * SECOND), hermes);
+    post(healthyTurn(SECOND, { ...ANTHROPIC, ...chat }), hermes);
+    post(healthyTurn(60 * SECOND, { ...OPENAI, ...chat }), hermes);
     const { points } = stage.metrics().find(({ name }) => name === 'fallback_alert.requests');
     const fates = points.filter(({ value }) => value > 0).map(({ labels }) => labels.fate);
     expect([findings, fates]).toEqual([[], ['answered', 'answered']]);
@@ -159,8 +155,8 @@ describe('when a session’s first turn comes after its second', () => {
 
   test('a first turn on a fast clock is not taken for the second', () => {
     const { post, findings } = start();
-    post(turnOn(OPENAI, -60 * SECOND));
-    post(turnOn(ANTHROPIC, 0));
+    post(healthyTurn(-60 * SECOND));
+    post(healthyTurn(0, ANTHROPIC));
     expect(moves(findings)).toEqual(['switch openai>anthropic']);
   });
 });
