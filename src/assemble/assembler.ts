@@ -7,16 +7,18 @@ import type { CallFacts } from '../model/dialect.ts';
 import type { SpanRef, SpanView } from '../model/span.ts';
 import { RouteCache } from '../routes/route-cache.ts';
 import type { Call, CallSink } from './call.ts';
+import { serviceOf, toCallSpan } from './call-span.ts';
 import { Causes } from './causes.ts';
 import { Gateways } from './gateways.ts';
 import { OutsideDuplicates } from './outside-duplicates.ts';
-import { placeNode, rootOf, spansTurn, UNPLACED } from './placement.ts';
+import { placeNode, rootOf, spansTurn } from './placement.ts';
 import { callsToPreview, hasTrouble, isPreviewedElsewhere } from './preview.ts';
 import { Silences } from './silences.ts';
+import { arrange, rootEnd, type Step } from './steps.ts';
 import { byEnd, EXPORT_WAIT_MS } from './times.ts';
 import { isUnanswered, toCall } from './to-call.ts';
-import { appended, type CallSpan, type EndedSpan, type InFlight, NONE, type Root, type Trace } from './trace.ts';
-import { areRivals, Turns } from './turns.ts';
+import { appended, type CallSpan, type EndedSpan, type InFlight, NONE, type Trace } from './trace.ts';
+import { Turns } from './turns.ts';
 import { isPressing, WaitingRoom } from './waiting-room.ts';
 
 /** How many of a trace's latest calls and roots are remembered. */
@@ -43,16 +45,6 @@ export interface Feed {
   readonly assembler: Assembler;
   readonly blindSpots: BlindSpots;
 }
-
-/** The end of a root, as a step among the calls. */
-interface RootEnd {
-  readonly trace: Trace;
-  readonly root: Root;
-  startMs: number;
-  endMs: number;
-}
-
-type Step = CallSpan | RootEnd;
 
 /** Makes calls and turn ends of ended spans, whichever way they came in. It has no timer: its owner calls `tick`. */
 export class Assembler {
@@ -144,40 +136,14 @@ export class Assembler {
 
   /** The call that a span would be if it had ended with these facts. Nothing is kept of it. */
   suppose(ended: EndedSpan, dialect: string, call: CallFacts): Call {
-    return toCall({ ...this.#callSpan(ended, dialect, call), place: placeNode(ended.node) }, '', this.#routes);
+    return toCall({ ...toCallSpan(ended, dialect, call), place: placeNode(ended.node) }, '', this.#routes);
   }
 
   #addCall(ended: EndedSpan, dialect: string, call: CallFacts): void {
-    const callSpan = this.#callSpan(ended, dialect, call);
+    const callSpan = toCallSpan(ended, dialect, call);
     ended.trace.waiting = appended(ended.trace.waiting, callSpan);
     this.#parts.onRecognized(callSpan.traceId);
     this.#outside.note(callSpan);
-  }
-
-  #callSpan({ span, node, trace, sampled }: EndedSpan, dialect: string, call: CallFacts): CallSpan {
-    return {
-      service: serviceOf(span),
-      environment: bounded(span.environment),
-      version: bounded(span.version),
-      traceId: span.traceId,
-      spanId: span.spanId,
-      sampled,
-      startMs: span.startMs,
-      endMs: span.endMs,
-      node,
-      trace,
-      scope: bounded(span.scope) ?? '',
-      dialect,
-      call,
-      place: UNPLACED,
-      duplicates: NONE,
-      waitUntilMs: undefined,
-      isUrgent: false,
-      isShared: false,
-      hasRival: false,
-      isFolded: false,
-      passed: false,
-    };
   }
 
   #settle(traces: Iterable<Trace>, force: boolean): void {
@@ -188,9 +154,7 @@ export class Assembler {
       for (const trace of this.#room.pushedOut(steps.filter((step) => 'call' in step)))
         this.#gather(trace, true, steps);
     }
-    // Even two take V8 long to sort, and they are mostly in order.
-    if (!isInOrder(steps)) steps.sort(byEnd);
-    if (steps.length > 2) noteRivals(steps);
+    arrange(steps);
     for (const step of steps) {
       if (setClock) {
         setClock(step.endMs);
@@ -294,37 +258,4 @@ function placedAnew(trace: Trace): CallSpan[] {
     return false;
   });
   return moved;
-}
-
-/** Calls with no span of the app's around them show that they ran side by side only by their times. */
-function noteRivals(steps: readonly Step[]): void {
-  let earliest: Map<string, CallSpan> | undefined;
-  for (const step of steps.toReversed()) {
-    if (!('call' in step) || !step.place.parentless || step.place.session === undefined) continue;
-    earliest ??= new Map();
-    const later = earliest.get(step.place.session);
-    step.hasRival = !!later && areRivals(step, later.startMs, later.call);
-    if (!later || step.startMs < later.startMs) earliest.set(step.place.session, step);
-  }
-}
-
-function isInOrder(steps: readonly Step[]): boolean {
-  for (let index = 1; index < steps.length; index++)
-    if (byEnd(steps[index - 1] as Step, steps[index] as Step) > 0) return false;
-  return true;
-}
-
-function serviceOf({ service }: SpanView): string {
-  return bounded(service) ?? service;
-}
-
-/** A root's end comes after its calls, even where rounding says otherwise. */
-function rootEnd(trace: Trace, root: Root, calls: readonly CallSpan[]): RootEnd {
-  const end = { trace, root, startMs: root.startMs, endMs: root.endMs };
-  for (const { startMs, endMs, place } of calls) {
-    if (startMs > root.endMs + SLACK_MS || (place.top && !root.node.parent && place.top !== root.node)) continue;
-    end.startMs = Math.max(end.startMs, startMs);
-    end.endMs = Math.max(end.endMs, endMs);
-  }
-  return end;
 }
